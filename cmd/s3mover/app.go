@@ -1,0 +1,154 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/s3mover/s3mover/internal/settings"
+	"github.com/s3mover/s3mover/internal/terminal"
+	"github.com/s3mover/s3mover/mover"
+)
+
+// app holds the flags that every command takes.
+type app struct {
+	printer *terminal.Printer
+	// parsed is true once the command line has been accepted.
+	parsed bool
+
+	set, files                 []string
+	endpoint, profile, threads string
+}
+
+func (a *app) command() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "s3mover",
+		Short: "Move files and load Hive partitions, fast and without losing any",
+		Long: `s3mover publishes the files that a batch job left in a staging directory.
+
+Locations are s3:// (or s3a://, s3n://) addresses and local paths. If a command is
+stopped in any way, run it again to finish it.
+
+Exit codes: 0 done; 1 failed, in whole or part; 2 refused, nothing changed;
+3 gave up waiting for another job; 130 or 143 interrupted.`,
+		Example: `  s3mover load --overwrite s3://lake/staging/run42 s3://lake/warehouse/sales
+  s3mover undo s3://lake/warehouse/sales`,
+		SilenceUsage: true, SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	flags := root.PersistentFlags()
+	flags.StringArrayVar(&a.set, "set", nil, "a setting, as `KEY=VALUE`; see s3mover config")
+	flags.StringArrayVar(&a.files, "conf", nil, "a Hadoop *-site.xml or key=value `FILE`; later ones win")
+	flags.StringVar(&a.endpoint, "endpoint-url", "", "the `URL` of an S3-compatible store")
+	flags.StringVar(&a.profile, "profile", "", "the `NAME` of a profile in the shared AWS files")
+	flags.StringVar(&a.threads, "threads", "", "at most `N` requests in flight; 0 is serial (default adaptive)")
+	flags.BoolVar(&a.printer.JSON, "json", false, "print one JSON record a line, ending with a summary")
+	flags.BoolVarP(&a.printer.Quiet, "quiet", "q", false, "print only errors and what was asked for")
+	root.AddCommand(a.moveCommand(), a.loadCommand(), a.undoCommand(), a.recoverCommand(),
+		a.removeCommand(), a.trashCommand(), a.listCommand(), a.configCommand())
+	return root
+}
+
+// config turns the flags into a Mover's configuration.
+func (a *app) config() (mover.Config, error) {
+	config := mover.Config{Files: a.files, Environ: os.Environ(), Profile: a.profile, Set: map[string]string{}, Flags: map[string]string{}}
+	for _, pair := range a.set {
+		key, value, found := strings.Cut(pair, "=")
+		if !found {
+			return config, errors.New("--set takes KEY=VALUE, with no space around the =")
+		}
+		config.Set[key] = value
+	}
+	for key, value := range map[string]string{settings.KeyEndpoint: a.endpoint, settings.KeyMoveThreads: a.threads} {
+		if value != "" {
+			config.Flags[key] = value
+		}
+	}
+	return config, nil
+}
+
+func (a *app) newMover() (*mover.Mover, error) {
+	config, err := a.config()
+	if err != nil {
+		return nil, err
+	}
+	a.parsed = true
+	return mover.New(config)
+}
+
+// writes adds the flags of a command that changes data, and makes it run job.
+// Its arguments fill the fields, in order; the last optional ones may be left out.
+func (a *app) writes(cmd *cobra.Command, job *mover.Job, optional int, fields ...*string) *cobra.Command {
+	cmd.Flags().BoolVar(&job.DryRun, "dry-run", false, "print the plan and change nothing")
+	cmd.Flags().StringVar(&job.Wait, "wait", "", "wait this `DURATION` for other jobs on the same partitions (default 10m)")
+	cmd.Args = arguments(len(fields)-optional, len(fields))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		for i, arg := range args {
+			*fields[i] = arg
+		}
+		// A reader that goes away must not kill a job halfway.
+		signal.Ignore(syscall.SIGPIPE)
+		var progress mover.Progress
+		a.printer.DryRun = job.DryRun
+		return a.runJobs(cmd, &progress, *job)
+	}
+	return cmd
+}
+
+// runJobs runs jobs of one kind in turn, and prints one summary for them all.
+func (a *app) runJobs(cmd *cobra.Command, progress *mover.Progress, jobs ...mover.Job) error {
+	m, err := a.newMover()
+	if err != nil {
+		a.printer.Summary(jobs[0].Kind, mover.Summary{}, err)
+		return err
+	}
+	defer m.Close()
+	stopProgress := func() {}
+	if progress != nil {
+		stopProgress = a.printer.ShowProgress(progress)
+	}
+	var total mover.Summary
+	for _, job := range jobs {
+		earlier := total
+		total, err = m.Run(cmd.Context(), job, mover.Observer{Event: a.printer.Event, Progress: progress})
+		total.Objects += earlier.Objects
+		total.Bytes += earlier.Bytes
+		total.Requests += earlier.Requests
+		total.Seconds += earlier.Seconds
+		if err != nil {
+			break
+		}
+	}
+	stopProgress()
+	a.printer.Summary(jobs[0].Kind, total, err)
+	return err
+}
+
+// arguments accepts from least to most of them, and otherwise shows the usage.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) > most && most > 0 {
+			return fmt.Errorf("too many arguments (did the shell expand a wildcard?); usage: %s", cmd.UseLine())
+		}
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+func addPurgeAndAllowEmpty(cmd *cobra.Command, job *mover.Job) {
+	cmd.Flags().BoolVar(&job.Purge, "purge", false, "delete for good instead of using the trash")
+	cmd.Flags().BoolVar(&job.AllowEmpty, "allow-empty", false, "succeed if the source has nothing in it")
+}
+
+func addID(cmd *cobra.Command, job *mover.Job) {
+	cmd.Flags().StringVar(&job.ID, "id", "", "`NAME` the job, so that repeating a finished one returns its result")
+}

@@ -1,0 +1,27 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/s3mover/s3mover/mover"
+)
+
+func (a *app) configCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "config",
+		Short:   "Show the effective settings, and where each came from",
+		Example: `  s3mover config --conf /etc/hive/conf/hive-site.xml --set hive.mv.files.threads=40`,
+		Args:    arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			m, err := a.newMover()
+			if err == nil {
+				defer m.Close()
+				a.printer.Settings(m.Settings())
+			}
+			if a.printer.JSON {
+				a.printer.Summary("", mover.Summary{}, err)
+			}
+			return err
+		},
+	}
+}

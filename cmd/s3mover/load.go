@@ -1,0 +1,30 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/s3mover/s3mover/mover"
+)
+
+func (a *app) loadCommand() *cobra.Command {
+	job := &mover.Job{Kind: mover.Load}
+	cmd := &cobra.Command{
+		Use:   "load STAGING TABLE",
+		Short: "Publish staged partitions into a table (INSERT INTO, INSERT OVERWRITE)",
+		Long: `Publish the column=value directories under STAGING into TABLE, in parallel.
+
+By default files are added, and a taken name becomes NAME_copy_N, as in Hive.
+With --overwrite, exactly the partitions that STAGING holds are replaced, and their
+old files go to the trash beside the table. s3mover undo reverts either.`,
+		Example: `  s3mover load s3://lake/staging/run42 s3://lake/warehouse/sales
+  s3mover load --overwrite --id run42 s3://lake/staging/run42 s3://lake/warehouse/sales
+  s3mover load --overwrite --partition day=2027-01-01 ./out s3://lake/warehouse/sales`,
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&job.Overwrite, "overwrite", false, "replace the staged partitions")
+	flags.StringVar(&job.Partition, "partition", "", "static leading columns, as `a=1/b=2`")
+	flags.BoolVar(&job.RequireSuccess, "require-success", false, "refuse a staging directory without _SUCCESS")
+	addPurgeAndAllowEmpty(cmd, job)
+	addID(cmd, job)
+	return a.writes(cmd, job, 0, &job.Source, &job.Destination)
+}

@@ -1,0 +1,91 @@
+// Command s3mover moves files and loads Hive partitions, on S3 and local disks.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/s3mover/s3mover/internal/terminal"
+	"github.com/s3mover/s3mover/mover"
+)
+
+const (
+	exitFailed  = 1
+	exitRefused = 2
+	exitBusy    = 3
+	// exitSignal plus a signal's number is what shells report for it.
+	exitSignal = 128
+)
+
+func main() {
+	ballast := tuneCollector()
+	code := run()
+	runtime.KeepAlive(ballast)
+	os.Exit(code)
+}
+
+func run() int {
+	ctx, stop := watchSignals()
+	defer stop()
+	app := &app{printer: terminal.NewPrinter(os.Stdout, os.Stderr)}
+	err := app.command().ExecuteContext(ctx)
+	if flushErr := app.printer.Flush(); err == nil && flushErr != nil {
+		err = fmt.Errorf("write the result: %w", flushErr)
+	}
+	if err == nil {
+		return 0
+	}
+	app.printer.Log(err.Error())
+	received, signalled := errors.AsType[signalError](context.Cause(ctx))
+	switch {
+	case signalled && errors.Is(err, mover.ErrInterrupted):
+		return exitSignal + int(received.signal)
+	case errors.Is(err, mover.ErrBusy):
+		return exitBusy
+	case errors.Is(err, mover.ErrRefused) || !app.parsed:
+		return exitRefused
+	}
+	return exitFailed
+}
+
+type signalError struct{ signal syscall.Signal }
+
+func (e signalError) Error() string { return e.signal.String() }
+
+// watchSignals ends the context at the first signal, and the process at the second.
+func watchSignals() (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	go func() {
+		for received := range signals {
+			number := received.(syscall.Signal)
+			if ctx.Err() != nil {
+				os.Exit(exitSignal + int(number))
+			}
+			fmt.Fprintln(os.Stderr, "s3mover: stopping at the next safe point; signal again to stop at once")
+			cancel(signalError{number})
+		}
+	}()
+	return ctx, func() {
+		signal.Stop(signals)
+		close(signals)
+	}
+}
+
+// tuneCollector makes the heap grow by 48 MB plus a quarter between collections,
+// instead of doubling: small jobs collect less often, and large plans take less
+// memory. The ballast is never touched, so it takes address space only.
+func tuneCollector() []byte {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return nil
+	}
+	debug.SetGCPercent(25)
+	return make([]byte, 192<<20)
+}

@@ -1,0 +1,189 @@
+// Package journal stores a job's plan inside its table, so that any machine can finish the job.
+package journal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unique"
+
+	"github.com/s3mover/s3mover/internal/format"
+	"github.com/s3mover/s3mover/internal/lease"
+	"github.com/s3mover/s3mover/internal/partition"
+	"github.com/s3mover/s3mover/store"
+)
+
+// State is which way a plan is going.
+type State string
+
+const (
+	// Planned jobs have deleted nothing from their source, and can go either way.
+	Planned State = "planned"
+	// Committed jobs have finished with the table, and only clean up.
+	Committed State = "committed"
+	// Reverting jobs are putting the table back.
+	Reverting State = "reverting"
+)
+
+// Header is what can be known of a plan without reading its files.
+type Header struct {
+	format.Tag
+	State State `json:"state"`
+	// Entry names the plan and the job's trash entry.
+	Entry string `json:"entry"`
+	Job   string `json:"job"`
+	Kind  string `json:"kind"`
+	// Command is equal for two runs of the same command.
+	Command string          `json:"command"`
+	Host    string          `json:"host"`
+	Opened  time.Time       `json:"opened"`
+	Table   store.Location  `json:"table"`
+	Source  store.Location  `json:"source"`
+	Trash   store.Location  `json:"trash"`
+	Scope   partition.Scope `json:"scope"`
+
+	Overwrite bool `json:"overwrite,omitempty"`
+	// Purge jobs keep no copy of what they replace.
+	Purge bool `json:"purge,omitempty"`
+	// Undoes is the entry of the load that an undo reverts.
+	Undoes string `json:"undoes,omitempty"`
+}
+
+// Claim returns what a process must hold to work on the plan.
+func (h Header) Claim() lease.Claim {
+	return lease.Claim{Entry: h.Entry, Source: h.Source, Scope: h.Scope}
+}
+
+// Plan is everything that one job will do.
+type Plan struct {
+	Header
+	Partitions []*Partition
+	// Litter is deleted from the source with the new files, though not moved.
+	Litter []File
+}
+
+// Partition is the change to one directory. Each list is in order of name.
+type Partition struct {
+	// Dir is below the table, and From below the source.
+	Dir  format.Bytes `json:"dir"`
+	From format.Bytes `json:"from"`
+	// Old files leave the table, New ones enter it, and Kept ones stay as they are.
+	Old  []File     `json:"-"`
+	New  []Incoming `json:"-"`
+	Kept []File     `json:"-"`
+}
+
+// File is one version of a file, named from its directory. A plan holds
+// millions, so it is smaller than a store.Object.
+type File struct {
+	Name  format.Bytes `json:"name"`
+	Size  int64        `json:"size"`
+	ETag  string       `json:"etag"`
+	Class Class        `json:"class,omitzero"`
+}
+
+// Incoming is a file of the source.
+type Incoming struct {
+	File
+	// Modified, in Unix milliseconds, tells the file from a rewrite with the same content.
+	Modified int64 `json:"modified"`
+	// Renamed is its name in the table, if that differs.
+	Renamed format.Bytes `json:"renamed,omitempty"`
+	// Result is its ETag in the table, once committed, if that differs.
+	Result string `json:"result,omitempty"`
+}
+
+// Class is a storage class, in the space of a pointer.
+type Class struct{ name unique.Handle[string] }
+
+// MarshalText implements encoding.TextMarshaler.
+func (c Class) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (c *Class) UnmarshalText(text []byte) error {
+	c.name = unique.Make(string(text))
+	return nil
+}
+
+func (c Class) String() string {
+	if c == (Class{}) {
+		return ""
+	}
+	return c.name.Value()
+}
+
+// FileOf records an object that lies below dir.
+func FileOf(object store.Object, dir store.Location) File {
+	name := object.Rel(dir)
+	// One allocation for both, which also lets go of the listing's longer strings.
+	var joined strings.Builder
+	joined.Grow(len(name) + len(object.ETag))
+	joined.WriteString(name)
+	joined.WriteString(object.ETag)
+	file := File{Name: format.Bytes(joined.String()[:len(name)]), Size: object.Size, ETag: joined.String()[len(name):]}
+	if object.Class != "" {
+		file.Class.name = unique.Make(object.Class)
+	}
+	return file
+}
+
+// IncomingOf records a source object that lies below dir.
+func IncomingOf(object store.Object, dir store.Location) Incoming {
+	return Incoming{File: FileOf(object, dir), Modified: object.Modified.UnixMilli()}
+}
+
+// In returns the file as an object below dir.
+func (f File) In(dir store.Location) store.Object {
+	return store.Object{Location: dir.Join(string(f.Name)), Size: f.Size, ETag: f.ETag, Class: f.Class.String()}
+}
+
+// Loaded returns the file as it is in the table.
+func (f Incoming) Loaded() File {
+	return File{Name: cmp.Or(f.Renamed, f.Name), Size: f.Size, ETag: cmp.Or(f.Result, f.ETag), Class: f.Class}
+}
+
+// DirOf returns a partition's directory in the table.
+func (p *Plan) DirOf(part *Partition) store.Location { return p.Table.Join(string(part.Dir)) }
+
+// SourceOf returns a partition's directory in the source.
+func (p *Plan) SourceOf(part *Partition) store.Location { return p.Source.Join(string(part.From)) }
+
+// Check refuses a plan with a file that could not be stored, or would lie
+// outside the table or the source.
+func (p *Plan) Check() error {
+	for _, part := range p.Partitions {
+		dir, source := p.DirOf(part), p.SourceOf(part)
+		if !dir.IsDir() || !source.IsDir() {
+			return errors.New("a partition is not a directory")
+		}
+		for _, file := range part.Old {
+			if err := checkFile(file, dir); err != nil {
+				return err
+			}
+		}
+		for _, file := range part.New {
+			if err := cmp.Or(checkFile(file.File, source), checkFile(file.Loaded(), dir)); err != nil {
+				return err
+			}
+		}
+	}
+	for _, file := range p.Litter {
+		if err := checkFile(file, p.Source); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkFile(file File, dir store.Location) error {
+	at := dir.Join(string(file.Name))
+	if err := at.Check(); err != nil {
+		return fmt.Errorf("%s: %w", at, err)
+	}
+	if file.Size < 0 || file.ETag == "" && !at.IsDir() {
+		return fmt.Errorf("%s has no size or no ETag to pin it by", at)
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package partition
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/s3mover/s3mover/store"
+)
+
+// Path is a partition's directory below its table, as spelled there: "a=1/b=2/".
+// It is empty for an unpartitioned table.
+type Path string
+
+// Split cuts a key below a table into its leading partition and the rest.
+func Split(key string) (Path, string) {
+	rest := key
+	for {
+		segment, below, isDir := strings.Cut(rest, "/")
+		if !isDir || !isLevel(segment) {
+			return Path(key[:len(key)-len(rest)]), rest
+		}
+		rest = below
+	}
+}
+
+func isLevel(segment string) bool { return strings.Contains(segment, "=") && !isHiddenName(segment) }
+
+// HasLevel reports whether any directory in key is a partition level.
+func HasLevel(key string) bool {
+	dirs := key[:strings.LastIndexByte(key, '/')+1]
+	return strings.Contains(dirs, "=") && slices.ContainsFunc(strings.Split(dirs, "/"), isLevel)
+}
+
+// TableOf cuts a directory at its first partition level. The table is what
+// lies above; a directory without any level is its own table.
+func TableOf(dir store.Location) (table store.Location, below string) {
+	table = dir.WithKey("")
+	for segment := range strings.SplitAfterSeq(dir.Dir().Key, "/") {
+		if isLevel(segment) {
+			break
+		}
+		table.Key += segment
+	}
+	return table, dir.Dir().Rel(table)
+}
+
+// Parse reads a partition as a user types it, with values escaped or not.
+func Parse(text string) (Path, error) {
+	var path Path
+	if text = strings.Trim(text, "/"); text == "" {
+		return path, nil
+	}
+	for segment := range strings.SplitSeq(text, "/") {
+		column, value, _ := strings.Cut(segment, "=")
+		if err := checkLevel(segment); err != nil {
+			return "", err
+		}
+		if strings.ContainsAny(value[:1], `'" `) || strings.HasSuffix(column, " ") {
+			return "", fmt.Errorf("%q: write column=value without quotes or spaces around the value; escape those that belong to it, as %%27, %%22 or %%20", segment)
+		}
+		path += Path(Segment(Unescape(strings.TrimSpace(column)), Unescape(value)) + "/")
+	}
+	return path, path.Check()
+}
+
+// Check refuses a path that Hive would not read as a partition.
+func (p Path) Check() error {
+	for _, segment := range p.Segments() {
+		if err := checkLevel(segment); err != nil {
+			return err
+		}
+	}
+	columns := p.Columns()
+	for i, column := range columns {
+		if slices.Contains(columns[:i], column) {
+			return fmt.Errorf("the column %q appears twice in %s", column, p)
+		}
+	}
+	return nil
+}
+
+func checkLevel(segment string) error {
+	column, value, _ := strings.Cut(segment, "=")
+	if column == "" || value == "" || strings.Contains(value, "=") || isHiddenName(column) {
+		return fmt.Errorf("%q is not a partition level; write column=value, with / between levels and %s for no value", segment, DefaultValue)
+	}
+	return nil
+}
+
+// Segments returns the path's levels.
+func (p Path) Segments() []string {
+	return strings.FieldsFunc(string(p), func(r rune) bool { return r == '/' })
+}
+
+// Columns returns the column names, in lower case.
+func (p Path) Columns() []string {
+	columns := p.Segments()
+	for i, segment := range columns {
+		column, _, _ := strings.Cut(segment, "=")
+		columns[i] = strings.ToLower(Unescape(column))
+	}
+	return columns
+}
+
+// Canonical returns Hive's spelling, which all spellings of a partition share.
+func (p Path) Canonical() Path {
+	var canonical Path
+	for _, segment := range p.Segments() {
+		column, value, _ := strings.Cut(segment, "=")
+		canonical += Path(Segment(strings.ToLower(Unescape(column)), Unescape(value)) + "/")
+	}
+	return canonical
+}
+
+func isHiddenName(name string) bool {
+	return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".")
+}
+
+// HiddenPart returns key up to and including its first hidden file or
+// directory, or "" if readers see it.
+func HiddenPart(key string) string {
+	end := 0
+	for segment := range strings.SplitAfterSeq(key, "/") {
+		if end += len(segment); isHiddenName(segment) {
+			return key[:end]
+		}
+	}
+	return ""
+}
+
+// IsMarker reports whether an object only stands for a directory.
+func IsMarker(object store.Object) bool {
+	return object.Size == 0 && (object.IsDir() || strings.HasSuffix(object.Key, "_$folder$"))
+}
+
+// ChecksumName returns the key of the checksum file that Hadoop keeps beside key.
+func ChecksumName(key string) string {
+	name := strings.LastIndexByte(key, '/') + 1
+	return key[:name] + "." + key[name:] + ".crc"
+}

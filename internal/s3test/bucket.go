@@ -1,0 +1,105 @@
+package s3test
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/s3mover/s3mover/store"
+)
+
+// listObjects answers both versions of the call.
+func (s *Server) listObjects(w http.ResponseWriter, r *Request) error {
+	time.Sleep(s.profile.List)
+	token, err := base64.RawURLEncoding.DecodeString(r.query.Get("continuation-token"))
+	if err != nil {
+		return err
+	}
+	limit, _ := strconv.Atoi(r.query.Get("max-keys"))
+	page, err := s.List(r.Context(), store.Query{
+		Prefix: r.At.WithKey(r.query.Get("prefix")), Shallow: r.query.Get("delimiter") == "/", Limit: limit,
+		After: cmp.Or(string(token), r.query.Get("start-after"), r.query.Get("marker")),
+	})
+	if err != nil {
+		return err
+	}
+	encode, body := escapeXML, make([]byte, 0, 200*len(page.Objects)+500)
+	if r.query.Get("encoding-type") == "url" {
+		encode = func(key string) string { return strings.ReplaceAll(url.QueryEscape(key), "%2F", "/") }
+		body = append(body, "<EncodingType>url</EncodingType>"...)
+	}
+	body = fmt.Appendf(body, "<Name>%s</Name><Prefix>%s</Prefix><KeyCount>%d</KeyCount><IsTruncated>%t</IsTruncated>",
+		r.At.Bucket, encode(r.query.Get("prefix")), len(page.Objects), page.Next != nil)
+	if next, more := page.Next.(string); more {
+		body = fmt.Appendf(body, "<NextMarker>%s</NextMarker><NextContinuationToken>%s</NextContinuationToken>",
+			encode(next), base64.RawURLEncoding.EncodeToString([]byte(next)))
+	}
+	for _, object := range page.Objects {
+		if object.ETag == "" {
+			body = fmt.Appendf(body, "<CommonPrefixes><Prefix>%s</Prefix></CommonPrefixes>", encode(object.Key))
+			continue
+		}
+		body = append(append(append(body, "<Contents><Key>"...), encode(object.Key)...), "</Key><LastModified>"...)
+		body = append(object.Modified.UTC().AppendFormat(body, timeFormat), "</LastModified><ETag>&quot;"...)
+		body = strconv.AppendInt(append(append(body, object.ETag...), "&quot;</ETag><Size>"...), object.Size, 10)
+		body = append(append(append(body, "</Size><StorageClass>"...), cmp.Or(object.Class, "STANDARD")...), "</StorageClass></Contents>"...)
+	}
+	return reply(w, `<ListBucketResult xmlns="http://s3.amazonaws.com/doc/2006-03-01/">%s</ListBucketResult>`, body)
+}
+
+func (s *Server) deleteObject(w http.ResponseWriter, r *Request) error {
+	if err := s.admit(1, s.profile.Delete); err != nil {
+		return err
+	}
+	if err := s.deleteKey(r, r.At.Key, r.Header.Get("If-Match")); err != nil {
+		return err
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+func (s *Server) deleteObjects(w http.ResponseWriter, r *Request) error {
+	var request struct {
+		Quiet  bool
+		Object []struct{ Key, ETag string }
+	}
+	data, err := readBody(r)
+	if err = cmp.Or(err, xml.Unmarshal(data, &request)); err != nil {
+		return err
+	}
+	keys := len(request.Object)
+	if keys == 0 || keys > store.PageSize || r.Header.Get("Content-Md5") == "" {
+		return errors.New("a bulk delete needs 1 to 1,000 keys and a Content-MD5")
+	}
+	if err := s.admit(keys, s.profile.Delete+time.Duration(keys)*s.profile.PerDeletedKey); err != nil {
+		return err
+	}
+	var body strings.Builder
+	for _, object := range request.Object {
+		if err := s.deleteKey(r, object.Key, object.ETag); errors.Is(err, store.ErrNoBucket) {
+			return err
+		} else if err != nil {
+			_, code := codeOf(err)
+			fmt.Fprintf(&body, "<Error><Key>%s</Key><Code>%s</Code><Message>%s</Message></Error>", escapeXML(object.Key), code, err)
+		} else if !request.Quiet {
+			fmt.Fprintf(&body, "<Deleted><Key>%s</Key></Deleted>", escapeXML(object.Key))
+		}
+	}
+	return reply(w, "<DeleteResult>%s</DeleteResult>", body.String())
+}
+
+func (s *Server) deleteKey(r *Request, key, etag string) error {
+	at := r.At.WithKey(key)
+	if denied := s.denied.Load(); denied != nil && *denied != nil && (*denied)(at) {
+		return store.ErrDenied
+	}
+	failures, err := s.Delete(r.Context(), []store.Object{{Location: at, ETag: unquote(etag)}})
+	return cmp.Or(err, failures[0])
+}

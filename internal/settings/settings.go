@@ -1,0 +1,230 @@
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+const (
+	bucketPrefix  = "fs.s3a.bucket."
+	defaultOrigin = "default"
+	hiddenValue   = "(hidden)"
+	// typoDistance is how near an unknown key in a hand-written file must be to one of ours to be refused.
+	typoDistance = 2
+)
+
+// Sources are the places that settings come from, weakest first.
+type Sources struct {
+	// Files are Hadoop *-site.xml or key=value files; later ones win.
+	Files []string
+	// Environ holds NAME=value pairs, as from os.Environ.
+	Environ []string
+	// Set and Flags map keys to values.
+	Set, Flags map[string]string
+}
+
+// Settings is a checked set of values that remembers where each came from.
+type Settings struct {
+	Values
+	given map[name]given
+}
+
+// name is a key in its main spelling, for one bucket or ("") all.
+type name struct{ key, bucket string }
+
+func (n name) String() string {
+	if n.bucket == "" {
+		return n.key
+	}
+	return bucketPrefix + n.bucket + strings.TrimPrefix(n.key, "fs.s3a")
+}
+
+type given struct{ value, origin string }
+
+// Entry is one effective setting, fit to be shown.
+type Entry struct {
+	Key    string `json:"key"`
+	Value  string `json:"value"`
+	Origin string `json:"origin"`
+	Scope  Scope  `json:"scope"`
+}
+
+// Load resolves and checks every setting.
+func Load(sources Sources) (*Settings, error) {
+	s := &Settings{given: map[name]given{}}
+	environment := map[string]string{}
+	for _, pair := range sources.Environ {
+		variable, value, _ := strings.Cut(pair, "=")
+		environment[variable] = value
+	}
+	if err := s.addFiles(sources.Files, environment); err != nil {
+		return nil, err
+	}
+	for _, definition := range Table() {
+		for _, key := range slices.Backward(definition.spellings()) {
+			if variable := Variable(key); environment[variable] != "" {
+				s.addAmbient(name{key: definition.Key}, given{environment[variable], "environment " + variable})
+			}
+		}
+	}
+	if err := cmp.Or(s.addAll(sources.Set, "--set", ""), s.addAll(sources.Flags, "flag", "")); err != nil {
+		return nil, err
+	}
+	return s, s.resolve()
+}
+
+// ForJob returns the settings with one job's own on top. Those must have Job scope.
+func (s *Settings) ForJob(overrides map[string]string) (*Settings, error) {
+	if len(overrides) == 0 {
+		return s, nil
+	}
+	job := &Settings{given: maps.Clone(s.given)}
+	if err := job.addAll(overrides, "the job", Job); err != nil {
+		return nil, err
+	}
+	return job, job.resolve()
+}
+
+// ForBucket returns the S3 settings with the bucket's overrides.
+func (s *Settings) ForBucket(bucket string) S3 {
+	values, _ := s.parse(bucket) // Load has parsed every bucket's.
+	return values.S3
+}
+
+// IsSet reports whether the user gave key a value.
+func (s *Settings) IsSet(key string) bool { return s.given[name{key: key}].value != "" }
+
+// Entries lists the effective settings, with secrets hidden.
+func (s *Settings) Entries() []Entry {
+	var entries []Entry
+	for _, bucket := range s.buckets() {
+		for _, definition := range Table() {
+			n := name{definition.Key, bucket}
+			if g, ok := s.given[n]; ok || bucket == "" {
+				value := definition.show(cmp.Or(g.value, definition.Default))
+				entries = append(entries, Entry{n.String(), value, cmp.Or(g.origin, defaultOrigin), definition.Scope})
+			}
+		}
+	}
+	return entries
+}
+
+// Variable returns the environment variable for key.
+func Variable(key string) string {
+	return "S3MOVER_" + strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(strings.TrimPrefix(key, "s3mover.")))
+}
+
+// ScopeOf returns the scope of a key in any spelling.
+func ScopeOf(key string) (Scope, error) {
+	if _, scope, known := lookup(key); known {
+		return scope, nil
+	}
+	return "", fmt.Errorf("unknown setting %q; did you mean %s?", key, nearest(key))
+}
+
+func (s *Settings) addAll(pairs map[string]string, origin string, only Scope) error {
+	for _, key := range slices.Sorted(maps.Keys(pairs)) {
+		scope, err := ScopeOf(key)
+		if err != nil {
+			return err
+		}
+		if only != "" && scope != only {
+			return fmt.Errorf("%s is fixed when the process starts, and a job cannot set it", key)
+		}
+		n, _, _ := lookup(key)
+		s.given[n] = given{strings.TrimSpace(pairs[key]), origin}
+	}
+	return nil
+}
+
+// addAmbient adds a value that the user may never have looked at. Such a value
+// cannot turn the trash off.
+func (s *Settings) addAmbient(n name, g given) {
+	g.value = strings.TrimSpace(g.value)
+	if n.key == KeyTrashInterval {
+		trial := Settings{given: map[name]given{n: g}}
+		if trial.resolve() == nil && trial.TrashInterval == 0 {
+			g = given{origin: fmt.Sprintf("%s (the 0 in %s does not turn the trash off)", defaultOrigin, g.origin)}
+		}
+	}
+	s.given[n] = g
+}
+
+func (s *Settings) resolve() (err error) {
+	for _, bucket := range slices.Backward(s.buckets()) {
+		if s.Values, err = s.parse(bucket); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// buckets returns "" and then every bucket with settings of its own.
+func (s *Settings) buckets() []string {
+	buckets := []string{""}
+	for n := range s.given {
+		buckets = append(buckets, n.bucket)
+	}
+	slices.Sort(buckets)
+	return slices.Compact(buckets)
+}
+
+func (s *Settings) parse(bucket string) (Values, error) {
+	var values Values
+	for _, definition := range table(&values) {
+		n := name{definition.Key, bucket}
+		if _, own := s.given[n]; !own {
+			n.bucket = ""
+		}
+		g := s.given[n]
+		if err := definition.parse(cmp.Or(g.value, definition.Default)); err != nil {
+			return Values{}, fmt.Errorf("%s=%s (from %s): %w", n, definition.show(g.value), g.origin, err)
+		}
+	}
+	if values.S3.Algorithm == "SSE-C" && values.S3.EncryptionKey == "" {
+		return Values{}, errors.New("SSE-C needs fs.s3a.encryption.key")
+	}
+	return values, nil
+}
+
+func (d Definition) spellings() []string { return append([]string{d.Key}, d.Aliases...) }
+
+func (d Definition) show(value string) string {
+	if d.Secret && value != "" || d.Key == KeyEndpoint && strings.Contains(value, "@") {
+		return hiddenValue
+	}
+	return value
+}
+
+// lookup finds a key whatever its letter case, also as Spark spells it.
+func lookup(key string) (name, Scope, bool) {
+	key = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(key)), "spark.hadoop.")
+	rest, perBucket := strings.CutPrefix(key, bucketPrefix)
+	for _, definition := range Table() {
+		for _, spelling := range definition.spellings() {
+			if key == spelling {
+				return name{key: definition.Key}, definition.Scope, true
+			}
+			bucket, found := strings.CutSuffix(rest, strings.TrimPrefix(spelling, "fs.s3a"))
+			if perBucket && found && definition.Scope == Bucket {
+				return name{definition.Key, bucket}, Bucket, true
+			}
+		}
+	}
+	return name{}, "", false
+}
+
+func nearest(key string) string {
+	return slices.MinFunc(Table(), func(a, b Definition) int { return distance(key, a.Key) - distance(key, b.Key) }).Key
+}
+
+// distance looks only at as much of a key as any real one has.
+func distance(key, known string) int {
+	return levenshtein.ComputeDistance(strings.ToLower(key[:min(len(key), 100)]), known)
+}

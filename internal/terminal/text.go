@@ -1,0 +1,94 @@
+// Package terminal renders a job's events and summary, as text or as JSON lines.
+package terminal
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/s3mover/s3mover/mover"
+)
+
+// Printable escapes whatever a terminal could act on, or that would break a line.
+func Printable(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return text
+	}
+	var out strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if strconv.IsPrint(r) && (r != utf8.RuneError || size > 1) {
+			out.WriteString(text[:size])
+		} else {
+			out.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
+
+func describeEvent(event mover.Event) string {
+	switch {
+	case event.Type == mover.Object:
+		return fmt.Sprintf("%s %12d  %s", event.Modified.Format(time.DateTime), event.Size, event.Location)
+	case event.Type == mover.Directory:
+		return fmt.Sprintf("%32s  %s", "DIR", event.Location)
+	case event.EntryDetails != nil:
+		return describeEntry(event)
+	case event.Type == mover.Notice:
+		return event.Message
+	case event.Message != "":
+		return fmt.Sprintf("%s %s: %s", event.Type, event.Source, event.Message)
+	case event.Destination != "":
+		return fmt.Sprintf("%s %s -> %s", event.Type, event.Source, event.Destination)
+	}
+	return fmt.Sprintf("%s %s", event.Type, event.Source)
+}
+
+func describeEntry(event mover.Event) string {
+	if event.Type == mover.Deleted {
+		return fmt.Sprintf("delete %s (%s)", event.Location, files(event.Files, event.Size))
+	}
+	expires := "does not expire"
+	if !event.Expires.IsZero() {
+		expires = "expires " + event.Expires.Format(time.DateTime)
+	}
+	return fmt.Sprintf("%s  job %s  %s of %s  %s  %s  %s  %s", event.Modified.Format(time.DateTime),
+		event.Job, event.Kind, event.Table, event.State, files(event.Files, event.Size), expires, event.Location)
+}
+
+func describeSummary(kind mover.Kind, summary mover.Summary) string {
+	verb := map[mover.Kind]string{
+		mover.Move: "moved", mover.Load: "loaded", mover.Remove: "removed", mover.Undo: "put back",
+		mover.Recover: "recovered", mover.Restore: "restored", mover.Expunge: "expunged",
+	}[kind]
+	if summary.DryRun {
+		verb = "dry run: would have " + verb
+	}
+	line := verb + " " + files(summary.Objects, summary.Bytes)
+	if summary.Partitions > 0 {
+		line += " in " + english.Plural(int(summary.Partitions), "partition", "")
+	}
+	for _, extra := range []struct {
+		count int64
+		what  string
+	}{{summary.Trashed, "trashed"}, {summary.Skipped, "skipped"}, {summary.Failed, "failed"}} {
+		if extra.count > 0 {
+			line += fmt.Sprintf(", %s %s", humanize.Comma(extra.count), extra.what)
+		}
+	}
+	line += fmt.Sprintf("; job %s, %.2f s, %s requests", summary.Job, summary.Seconds, humanize.Comma(summary.Requests))
+	if len(summary.HeldBy) > 0 {
+		line += "; held back by " + strings.Join(summary.HeldBy, " and ")
+	}
+	return line
+}
+
+func files(count, bytes int64) string {
+	return fmt.Sprintf("%s %s (%s)", humanize.Comma(count), english.PluralWord(int(count), "file", ""), humanize.IBytes(uint64(bytes)))
+}

@@ -1,0 +1,196 @@
+// Package transfer turns a Store's single attempts into dependable operations:
+// listings of any length, and copies of any size between any two stores. It is
+// the one layer that retries, and it sends every request through the shared pool.
+//
+// A pool task here is one request and never waits for another. Whatever has to
+// wait, for parts, memory or a retry, does so on the caller's goroutine.
+package transfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http/httptrace"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/s3mover/s3mover/pool"
+	"github.com/s3mover/s3mover/store"
+)
+
+const (
+	firstBackoff, lastBackoff = 25 * time.Millisecond, 4 * time.Second
+	// A fault gets this many attempts, spread over about ten seconds.
+	faultAttempts = 10
+	// A store that has never answered is given up on soon; one that throttles, late.
+	unreachablePatience, throttlePatience = 2 * time.Second, 5 * time.Minute
+	// sizePerTimeout is how many bytes earn a request one more timeout.
+	sizePerTimeout = 32 << 20
+	// maxTimedSize is the largest write whose time says more of load than of size.
+	maxTimedSize = 1 << 20
+)
+
+// Options are what the jobs of one process share.
+type Options struct {
+	// Open returns the store of a location. Locations that can be copied
+	// between without streaming must get the same value.
+	Open func(ctx context.Context, at store.Location) (store.Store, error)
+	Pool *pool.Pool
+	// Memory is shared by every stream. Make it with NewMemory.
+	Memory                       *semaphore.Weighted
+	Timeout                      time.Duration
+	MultipartThreshold, PartSize int64
+	DeletePageSize               int
+}
+
+// Client does one job's requests. It is safe for concurrent use.
+type Client struct {
+	options Options
+	group   *pool.Group
+	// ranges caps the key ranges that one listing reads at once.
+	ranges int
+	parts  *semaphore.Weighted
+	job    *jobState
+	// guard is asked just before each write is sent.
+	guard func() error
+	// urgent requests skip the pool.
+	urgent bool
+}
+
+// jobState is shared by a Client and those derived from it.
+type jobState struct {
+	// places remembers SamePlace's answer for each pair of directories.
+	places     sync.Map
+	requests   atomic.Int64
+	rangesHeld atomic.Bool
+}
+
+// New returns a client whose requests run in group. Zero ranges means the default.
+func New(options Options, group *pool.Group, ranges int) *Client {
+	if ranges == 0 {
+		ranges = defaultRanges
+	}
+	return &Client{
+		options: options, group: group, ranges: ranges, job: &jobState{},
+		parts: semaphore.NewWeighted(partsAtOnce), guard: func() error { return nil },
+	}
+}
+
+// Guarded returns a client that sends no write while guard returns an error.
+func (c *Client) Guarded(guard func() error) *Client {
+	guarded := *c
+	guarded.guard = guard
+	return &guarded
+}
+
+// Urgent returns a client whose requests skip the pool's queue. It is for lease
+// renewals, which must not wait behind the work that they protect.
+func (c *Client) Urgent() *Client {
+	urgent := *c
+	urgent.urgent = true
+	return &urgent
+}
+
+// Counting returns a context under which each HTTP request counts toward Requests.
+func (c *Client) Counting(ctx context.Context) context.Context {
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GetConn: func(string) { c.job.requests.Add(1) }})
+}
+
+// Requests returns the HTTP requests and local operations so far, retries included.
+func (c *Client) Requests() int64 { return c.job.requests.Load() }
+
+// RangesHeld reports whether a listing would have read more ranges at once than it may.
+func (c *Client) RangesHeld() bool { return c.job.rangesHeld.Load() }
+
+// request describes one call to a store.
+type request struct {
+	operation string
+	at        store.Location
+	writes    bool
+	// size is the bytes that the request moves.
+	size int64
+	// timed requests are alike enough for the adaptive limit to compare.
+	timed bool
+}
+
+// do repeats send until it succeeds or its error is final. It holds no worker between attempts.
+func (c *Client) do(ctx context.Context, r request, send func(context.Context, store.Store) error) error {
+	target, err := c.options.Open(ctx, r.at)
+	if err != nil {
+		return err
+	}
+	task := func(ctx context.Context) error { return c.attempt(ctx, r, target, send) }
+	start, faults := time.Now(), 0
+	for backoff := firstBackoff; ; backoff = min(2*backoff, lastBackoff) {
+		if c.urgent {
+			err = task(ctx)
+		} else {
+			err = c.group.Do(ctx, task)
+		}
+		if errors.Is(err, store.ErrUnavailable) {
+			faults++
+		}
+		if err == nil || !worthRetrying(err, faults, time.Since(start)) {
+			return err
+		}
+		if err := Sleep(ctx, backoff/2+rand.N(backoff)); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *Client) attempt(ctx context.Context, r request, target store.Store, send func(context.Context, store.Store) error) error {
+	if r.writes {
+		if err := c.guard(); err != nil {
+			return err
+		}
+	}
+	if r.at.IsLocal() {
+		c.job.requests.Add(1)
+	}
+	timeout := time.Duration(float64(c.options.Timeout) * (1 + float64(r.size)/sizePerTimeout))
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	start := time.Now()
+	err := send(limited, target)
+	switch {
+	case err == nil:
+		if r.timed && r.size <= maxTimedSize && !r.at.IsLocal() && !c.urgent {
+			c.options.Pool.Observe(start)
+		}
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, store.ErrThrottled):
+		c.options.Pool.Throttled(start)
+	case limited.Err() != nil && store.Transient(err):
+		return fmt.Errorf("%s took over %s: %w", r.operation, timeout.Round(time.Millisecond), err)
+	}
+	return err
+}
+
+func worthRetrying(err error, faults int, elapsed time.Duration) bool {
+	switch {
+	case errors.Is(err, pool.ErrQueueFull):
+		return true
+	case errors.Is(err, store.ErrUnreachable):
+		return elapsed < unreachablePatience
+	case errors.Is(err, store.ErrUnavailable):
+		return faults < faultAttempts
+	default:
+		return errors.Is(err, store.ErrThrottled) && elapsed < throttlePatience
+	}
+}
+
+// Sleep waits for d, or returns the context's cause if that ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,140 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/s3mover/s3mover/store"
+)
+
+const (
+	maxParts = 10_000
+	// partsAtOnce bounds one job's parts under way, over all its objects.
+	partsAtOnce = 2048
+)
+
+// Copy copies exactly source's version to a target in any store, and returns
+// the copy's ETag. A nil error means that the store confirmed the copy.
+func (c *Client) Copy(ctx context.Context, source store.Object, to store.Target) (string, error) {
+	if source.Unreadable != nil {
+		return "", source.Unreadable
+	}
+	if source.Location == to.Location {
+		return "", errors.New("an object cannot be copied onto itself")
+	}
+	if err := to.Check(); err != nil {
+		return "", err
+	}
+	if source.IsDir() && source.Size == 0 {
+		return c.write(ctx, store.Target{Location: to.Location}, nil)
+	}
+	shared, err := c.shareStore(ctx, source.Location, to.Location)
+	if err != nil {
+		return "", err
+	}
+	if shared {
+		if etag, err := c.copyWithin(ctx, source, to); !errors.Is(err, store.ErrUnsupported) {
+			return etag, err
+		}
+	}
+	return c.stream(ctx, source, to)
+}
+
+func (c *Client) shareStore(ctx context.Context, a, b store.Location) (bool, error) {
+	first, err := c.options.Open(ctx, a)
+	if err != nil {
+		return false, err
+	}
+	second, err := c.options.Open(ctx, b)
+	return first == second, err
+}
+
+func (c *Client) copyWithin(ctx context.Context, source store.Object, to store.Target) (etag string, err error) {
+	if source.IsLocal() || source.Size <= c.options.MultipartThreshold {
+		r := request{operation: "copy", at: to.Location, writes: true, size: source.Size, timed: true}
+		err = c.do(ctx, r, func(ctx context.Context, s store.Store) (err error) {
+			etag, err = s.Copy(ctx, source, to)
+			return err
+		})
+		return etag, err
+	}
+	if to.Attributes, err = c.describe(ctx, source); err != nil {
+		return "", err
+	}
+	return c.upload(ctx, to, source.Size, func(upload store.Upload) error {
+		if err := c.copyParts(ctx, source, to.Location, upload); err != nil {
+			return err
+		}
+		// Some stores ignore the pin on parts, and would mix two versions.
+		now, err := c.Stat(ctx, source.Location)
+		if err == nil && now.ETag != source.ETag {
+			return store.ErrPrecondition
+		}
+		return err
+	})
+}
+
+func (c *Client) copyParts(ctx context.Context, source store.Object, to store.Location, upload store.Upload) error {
+	copies, copyCtx := errgroup.WithContext(ctx)
+	for _, part := range c.split(source.Size) {
+		if c.parts.Acquire(copyCtx, 1) != nil {
+			break
+		}
+		copies.Go(func() error {
+			defer c.parts.Release(1)
+			r := request{operation: "copy_part", at: to, writes: true, size: part.Size}
+			return c.do(copyCtx, r, func(ctx context.Context, _ store.Store) error { return upload.CopyPart(ctx, part, source) })
+		})
+	}
+	if err := copies.Wait(); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
+}
+
+// upload publishes what fill sends, or aborts.
+func (c *Client) upload(ctx context.Context, to store.Target, size int64, fill func(store.Upload) error) (etag string, err error) {
+	var upload store.Upload
+	// Cancelling this request would leave an upload that nobody knows the name of.
+	lasting := context.WithoutCancel(ctx)
+	err = c.do(ctx, request{operation: "begin", at: to.Location, writes: true}, func(_ context.Context, s store.Store) (err error) {
+		limited, cancel := context.WithTimeout(lasting, c.options.Timeout)
+		defer cancel()
+		upload, err = s.Begin(limited, to)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	if err = fill(upload); err == nil {
+		r := request{operation: "complete", at: to.Location, writes: true, size: size}
+		err = c.do(ctx, r, func(ctx context.Context, _ store.Store) (err error) {
+			etag, err = upload.Complete(ctx)
+			return err
+		})
+	}
+	if err == nil {
+		return etag, nil
+	}
+	abort := func(ctx context.Context, _ store.Store) error { return upload.Abort(ctx) }
+	if abortErr := c.do(lasting, request{operation: "abort", at: to.Location}, abort); abortErr != nil {
+		return "", fmt.Errorf("%w; its unfinished upload stays in the store (%s)", err, abortErr.Error())
+	}
+	return "", err
+}
+
+// split returns an object's parts, all but the last of one size. A small object has one.
+func (c *Client) split(size int64) []store.Part {
+	if size <= c.options.MultipartThreshold {
+		return []store.Part{{Number: 1, Size: size}}
+	}
+	partSize := max(c.options.PartSize, (size+maxParts-1)/maxParts)
+	var parts []store.Part
+	for offset := int64(0); offset < size; offset += partSize {
+		parts = append(parts, store.Part{Number: len(parts) + 1, Offset: offset, Size: min(partSize, size-offset)})
+	}
+	return parts
+}

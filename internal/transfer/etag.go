@@ -1,0 +1,64 @@
+package transfer
+
+import (
+	"crypto/md5"
+	"encoding/hex"
+	"hash"
+	"strconv"
+	"strings"
+
+	"github.com/s3mover/s3mover/store"
+)
+
+// etagCheck recomputes an S3 ETag from the bytes read. A match proves them; a
+// mismatch does not condemn them, since the ETag may be opaque (KMS) or made
+// with another part size than the one guessed here.
+type etagCheck struct {
+	want string
+	// partSize is 0 for an object that was written in one piece.
+	partSize, inPart int64
+	part             hash.Hash
+	partSums         []byte
+}
+
+func newETagCheck(source store.Object) *etagCheck {
+	digest, suffix, _ := strings.Cut(source.ETag, "-")
+	check := &etagCheck{want: digest, part: md5.New()}
+	if parts, err := strconv.ParseInt(suffix, 10, 64); err == nil && parts > 0 {
+		check.partSize = likelyPartSize(source.Size, parts)
+	}
+	return check
+}
+
+// likelyPartSize prefers the defaults of common writers, then the smallest whole MiB that fits.
+func likelyPartSize(size, parts int64) int64 {
+	for _, mib := range []int64{64, 16, 8, 128, 32, 5, 50, 100} {
+		if candidate := mib << 20; (size+candidate-1)/candidate == parts {
+			return candidate
+		}
+	}
+	return (size/parts>>20 + 1) << 20
+}
+
+// add takes the object's next bytes.
+func (e *etagCheck) add(data []byte) *etagCheck {
+	for e.partSize > 0 && e.inPart+int64(len(data)) > e.partSize {
+		rest := e.partSize - e.inPart
+		e.part.Write(data[:rest])
+		e.partSums = e.part.Sum(e.partSums)
+		e.part.Reset()
+		data, e.inPart = data[rest:], 0
+	}
+	e.part.Write(data)
+	e.inPart += int64(len(data))
+	return e
+}
+
+func (e *etagCheck) matches() bool {
+	sum := e.part.Sum(e.partSums)
+	if e.partSize > 0 {
+		whole := md5.Sum(sum)
+		sum = whole[:]
+	}
+	return hex.EncodeToString(sum) == e.want
+}

@@ -1,0 +1,223 @@
+package transfer
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"sort"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/s3mover/s3mover/store"
+)
+
+const (
+	defaultRanges = 64
+	// pagesAhead bounds the pages that a listing holds for a slow consumer.
+	pagesAhead = 96
+	// startingCredit is the splits that a listing may make before it has earned any.
+	startingCredit = 4
+)
+
+// Page returns one page of a listing that has entries, or the last page.
+func (c *Client) Page(ctx context.Context, query store.Query) (page store.Page, err error) {
+	for {
+		err = c.do(ctx, request{operation: "list", at: query.Prefix}, func(ctx context.Context, s store.Store) (err error) {
+			page, err = s.List(ctx, query)
+			return err
+		})
+		if err != nil {
+			return page, fmt.Errorf("list %s: %w", query.Prefix, err)
+		}
+		if len(page.Objects) > 0 || page.Next == nil {
+			return page, nil
+		}
+		query.Cursor = page.Next
+	}
+}
+
+// List returns every entry that matches query, in key order.
+func (c *Client) List(ctx context.Context, query store.Query) ([]store.Object, error) {
+	var all []store.Object
+	for objects, err := range c.Walk(ctx, query) {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}
+
+// Walk yields every entry that matches query exactly once, in key order, a page
+// at a time; an error is the last thing it yields. A listing longer than a page
+// is cut into key ranges that are read in parallel.
+func (c *Client) Walk(ctx context.Context, query store.Query) iter.Seq2[[]store.Object, error] {
+	return func(yield func([]store.Object, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		w := &walk{
+			client: c, query: query, credit: startingCredit,
+			spans: []*span{{after: query.After}}, replies: make(chan reply), out: make(chan []store.Object),
+		}
+		var err error
+		defer w.running.Wait()
+		defer cancel()
+		w.running.Go(func() {
+			defer close(w.out)
+			err = w.run(ctx)
+		})
+		for objects := range w.out {
+			if !yield(objects, nil) {
+				return
+			}
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// span is the keys above after, up to and including until ("" for no end).
+// A walk's spans never overlap and leave no gap, whatever the split points are.
+type span struct {
+	after, until string
+	// first is the first key found in it.
+	first      string
+	cursor     any
+	pages      [][]store.Object
+	busy, done bool
+}
+
+type reply struct {
+	span *span
+	page store.Page
+	err  error
+}
+
+type walk struct {
+	client  *Client
+	query   store.Query
+	running sync.WaitGroup
+	replies chan reply
+	out     chan []store.Object
+
+	spans          []*span
+	inFlight, held int
+	// credit is the splits that may still be made. A split wastes at most one
+	// request and a full page earns one, so a walk costs at most twice a serial one.
+	credit int
+}
+
+func (w *walk) run(ctx context.Context) error {
+	for len(w.spans) > 0 {
+		head := w.spans[0]
+		if head.done && len(head.pages) == 0 {
+			w.spans = w.spans[1:]
+			continue
+		}
+		w.launch(ctx)
+		var out chan []store.Object
+		var next []store.Object
+		if len(head.pages) > 0 {
+			out, next = w.out, head.pages[0]
+		}
+		select {
+		case out <- next:
+			head.pages[0], head.pages = nil, head.pages[1:]
+			w.held--
+		case r := <-w.replies:
+			if err := w.absorb(r); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// launch starts requests for the earliest spans first, since those are needed soonest.
+func (w *walk) launch(ctx context.Context) {
+	for i, s := range w.spans {
+		if s.busy || s.done {
+			continue
+		}
+		if w.inFlight >= w.client.ranges {
+			w.client.job.rangesHeld.Store(true)
+			return
+		}
+		if starving := i == 0 && len(s.pages) == 0; !starving && w.held+w.inFlight >= pagesAhead {
+			return
+		}
+		s.busy = true
+		w.inFlight++
+		query := w.query
+		query.After, query.Cursor = s.after, s.cursor
+		w.running.Go(func() {
+			page, err := w.client.Page(ctx, query)
+			select {
+			case w.replies <- reply{s, page, err}:
+			case <-ctx.Done():
+			}
+		})
+	}
+}
+
+func (w *walk) absorb(r reply) error {
+	s, objects := r.span, r.page.Objects
+	s.busy = false
+	w.inFlight--
+	if r.err != nil {
+		return r.err
+	}
+	if len(objects) > 0 && objects[0].Key <= s.after && s.after != "" && !w.query.Shallow {
+		return fmt.Errorf("list %s: the store gave %q after %q; s3mover needs keys in byte order", w.query.Prefix, objects[0].Key, s.after)
+	}
+	within := sort.Search(len(objects), func(i int) bool { return s.until != "" && objects[i].Key > s.until })
+	s.cursor, s.done = r.page.Next, r.page.Next == nil || within < len(objects)
+	if within == 0 {
+		return nil
+	}
+	if within < len(objects) {
+		objects = slices.Clone(objects[:within])
+	}
+	if s.first == "" {
+		s.first = objects[0].Key
+	}
+	s.pages, s.after = append(s.pages, objects), objects[within-1].Key
+	w.held++
+	// A local listing has no round trips to overlap.
+	if !s.done && !w.query.Shallow && !w.query.Prefix.IsLocal() {
+		w.credit++
+		w.split(s, objects)
+	}
+	return nil
+}
+
+func (w *walk) split(s *span, page []store.Object) {
+	if w.client.ranges == 1 {
+		w.client.job.rangesHeld.Store(true)
+		return
+	}
+	var added []*span
+	for _, point := range slices.Backward(splitPoints(len(w.query.Prefix.Key), s, page, w.credit)) {
+		added, s.until = append(added, &span{after: point, until: s.until}), point
+	}
+	slices.Reverse(added)
+	w.credit -= len(added)
+	w.spans = slices.Insert(w.spans, slices.Index(w.spans, s)+1, added...)
+}
+
+// Listable shortens the start of a key until any store takes it as a prefix or a
+// marker: it must end in a whole character, and MinIO rejects a dot segment.
+func Listable(start string) string {
+	for start != "" {
+		last, size := utf8.DecodeLastRuneInString(start)
+		if last != utf8.RuneError && !strings.ContainsRune(`. \`, last) {
+			break
+		}
+		start = start[:len(start)-size]
+	}
+	return start
+}

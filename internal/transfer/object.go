@@ -1,0 +1,67 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/s3mover/s3mover/store"
+)
+
+// Stat returns the object at exactly that key, or store.ErrNotFound.
+func (c *Client) Stat(ctx context.Context, at store.Location) (object store.Object, err error) {
+	err = c.do(ctx, request{operation: "stat", at: at}, func(ctx context.Context, s store.Store) (err error) {
+		object, err = s.Stat(ctx, at)
+		return err
+	})
+	return object, err
+}
+
+// Fetch reads a whole object of at most limit bytes. Given an object without an
+// ETag, or one that has since been rewritten, it reads the current version.
+func (c *Client) Fetch(ctx context.Context, object store.Object, limit int64) (data []byte, err error) {
+	for range faultAttempts {
+		if object.ETag == "" {
+			if object, err = c.Stat(ctx, object.Location); err != nil {
+				return nil, err
+			}
+		}
+		if object.Size > limit {
+			return nil, fmt.Errorf("it has %d bytes, and the limit is %d", object.Size, limit)
+		}
+		data = make([]byte, object.Size)
+		if err = c.read(ctx, object, 0, data); !errors.Is(err, store.ErrPrecondition) {
+			break
+		}
+		object.ETag = ""
+	}
+	return data, err
+}
+
+// Put writes an object, over whatever is there.
+func (c *Client) Put(ctx context.Context, at store.Location, data []byte) error {
+	_, err := c.write(ctx, store.Target{Location: at}, data)
+	return err
+}
+
+func (c *Client) read(ctx context.Context, source store.Object, offset int64, into []byte) error {
+	r := request{operation: "read", at: source.Location, size: int64(len(into))}
+	return c.do(ctx, r, func(ctx context.Context, s store.Store) error { return s.Read(ctx, source, offset, into) })
+}
+
+func (c *Client) write(ctx context.Context, to store.Target, data []byte) (etag string, err error) {
+	r := request{operation: "write", at: to.Location, writes: true, size: int64(len(data)), timed: true}
+	err = c.do(ctx, r, func(ctx context.Context, s store.Store) (err error) {
+		etag, err = s.Write(ctx, to, data)
+		return err
+	})
+	return etag, err
+}
+
+func (c *Client) describe(ctx context.Context, source store.Object) (attributes store.Attributes, err error) {
+	err = c.do(ctx, request{operation: "describe", at: source.Location}, func(ctx context.Context, s store.Store) (err error) {
+		attributes, err = s.Describe(ctx, source)
+		return err
+	})
+	return attributes, err
+}

@@ -1,0 +1,134 @@
+package transfer
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/s3mover/s3mover/store"
+)
+
+// memoryBudget bounds the bytes that a process holds for streams. A larger part takes all of it.
+const memoryBudget = 128 << 20
+
+var errCorrupt = errors.New("two reads of the same version gave different bytes")
+
+// NewMemory returns the budget for Options.Memory.
+func NewMemory() *semaphore.Weighted { return semaphore.NewWeighted(memoryBudget) }
+
+// stream copies through this process. The receiving store checks what it is
+// sent; what is read from a remote store is checked here, before it is published.
+func (c *Client) stream(ctx context.Context, source store.Object, to store.Target) (etag string, err error) {
+	if source.IsLocal() == to.IsLocal() {
+		if to.Attributes, err = c.describe(ctx, source); err != nil {
+			return "", err
+		}
+	}
+	if parts := c.split(source.Size); len(parts) > 1 {
+		return c.upload(ctx, to, source.Size, func(upload store.Upload) error { return c.streamParts(ctx, source, to.Location, upload) })
+	}
+	err = c.readParts(ctx, source, func(ctx context.Context, _ store.Part, data []byte) error {
+		if !source.IsLocal() && !newETagCheck(source).add(data).matches() {
+			first := crc32.ChecksumIEEE(data)
+			if err := c.read(ctx, source, 0, data); err != nil {
+				return err
+			}
+			if crc32.ChecksumIEEE(data) != first {
+				return errCorrupt
+			}
+		}
+		etag, err = c.write(ctx, to, data)
+		return err
+	})
+	return etag, err
+}
+
+func (c *Client) streamParts(ctx context.Context, source store.Object, to store.Location, upload store.Upload) error {
+	check := newETagCheck(source)
+	sums := make([]uint32, len(c.split(source.Size)))
+	// hashed[n] is closed once the parts up to number n have been hashed, in order.
+	hashed := make([]chan struct{}, len(sums)+1)
+	for i := range hashed {
+		hashed[i] = make(chan struct{})
+	}
+	close(hashed[0])
+	err := c.readParts(ctx, source, func(ctx context.Context, part store.Part, data []byte) error {
+		r := request{operation: "write_part", at: to, writes: true, size: part.Size}
+		err := c.do(ctx, r, func(ctx context.Context, _ store.Store) error { return upload.WritePart(ctx, part, data) })
+		if err != nil || source.IsLocal() {
+			return err
+		}
+		sums[part.Number-1] = crc32.ChecksumIEEE(data)
+		select {
+		case <-hashed[part.Number-1]:
+			check.add(data)
+			close(hashed[part.Number])
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	})
+	if err != nil || source.IsLocal() || check.matches() {
+		return err
+	}
+	// The ETag cannot vouch for these bytes, so a second read must.
+	again, err := partSums(ctx, c, source, crc32.ChecksumIEEE)
+	if err == nil && !slices.Equal(sums, again) {
+		return errCorrupt
+	}
+	return err
+}
+
+// readParts reads source in parallel and passes each part to use. Parts get
+// their memory in order, so use may wait for an earlier one.
+func (c *Client) readParts(ctx context.Context, source store.Object, use func(context.Context, store.Part, []byte) error) error {
+	reads, readCtx := errgroup.WithContext(ctx)
+	for _, part := range c.split(source.Size) {
+		weight := min(part.Size, memoryBudget)
+		if c.options.Memory.Acquire(readCtx, weight) != nil {
+			return errors.Join(reads.Wait(), context.Cause(ctx))
+		}
+		reads.Go(func() error {
+			defer c.options.Memory.Release(weight)
+			data := make([]byte, part.Size)
+			if err := c.read(readCtx, source, part.Offset, data); err != nil {
+				return err
+			}
+			return use(readCtx, part, data)
+		})
+	}
+	return reads.Wait()
+}
+
+func partSums[Sum any](ctx context.Context, c *Client, source store.Object, sum func([]byte) Sum) ([]Sum, error) {
+	sums := make([]Sum, len(c.split(source.Size)))
+	return sums, c.readParts(ctx, source, func(_ context.Context, part store.Part, data []byte) error {
+		sums[part.Number-1] = sum(data)
+		return nil
+	})
+}
+
+// Identical reports whether two objects have the same bytes. Equal ETags of one
+// store prove it; differing ones prove nothing, so then the bytes are compared.
+func (c *Client) Identical(ctx context.Context, a, b store.Object) (bool, error) {
+	if a.Size != b.Size || errors.Is(a.Unreadable, store.ErrNotRegular) || errors.Is(b.Unreadable, store.ErrNotRegular) {
+		return false, nil
+	}
+	if shared, err := c.shareStore(ctx, a.Location, b.Location); err != nil || shared && a.ETag == b.ETag {
+		return err == nil, err
+	}
+	var sums [2][][sha256.Size]byte
+	for i, object := range []store.Object{a, b} {
+		var err error
+		if sums[i], err = partSums(ctx, c, object, sha256.Sum256); err != nil {
+			return false, fmt.Errorf("compare the bytes of %s: %w", object.Location, err)
+		}
+	}
+	return slices.Equal(sums[0], sums[1]), nil
+}

@@ -1,0 +1,126 @@
+// Package mover moves files and loads Hive partitions, on S3 and local disks.
+//
+// One Mover serves a whole process: every Job that it runs shares its workers
+// and connections. A job that changes a table plans first, stores the plan in
+// the table, and then executes it, so running a job again finishes one that died.
+package mover
+
+import (
+	"context"
+	"fmt"
+	"syscall"
+
+	"github.com/s3mover/s3mover/internal/settings"
+	"github.com/s3mover/s3mover/internal/transfer"
+	"github.com/s3mover/s3mover/pool"
+	"github.com/s3mover/s3mover/store"
+)
+
+// spareConnections are kept from the workers, so that lease renewals find one free.
+const spareConnections = 8
+
+// Config is what all of a Mover's jobs have in common. The zero value uses the
+// defaults and the standard AWS chain.
+type Config struct {
+	// Settings come from these four; a later one wins. See docs/settings.md.
+	Files   []string
+	Environ []string
+	Set     map[string]string
+	Flags   map[string]string
+
+	// Profile names a profile of the shared AWS files.
+	Profile string
+	// Allow, unless nil, confines the jobs' sources and destinations to these directories.
+	Allow []store.Location
+	// Wrap, if set, is put around each store, once.
+	Wrap func(store.Store) store.Store
+	// Remote, if set, serves every s3:// location in place of the S3 client.
+	Remote store.Store
+}
+
+// Mover runs jobs. It is safe for concurrent use.
+type Mover struct {
+	settings *settings.Settings
+	allow    []store.Location
+	// trashRoot is nil when each table has its trash beside it.
+	trashRoot *store.Location
+	pool      *pool.Pool
+	stores    *stores
+	transfers transfer.Options
+	// workers is the most requests in flight, and workersKey the setting that decides it.
+	workers    int
+	workersKey string
+}
+
+// New checks the settings and returns a Mover. Its errors match ErrRefused.
+func New(config Config) (*Mover, error) {
+	set, err := settings.Load(settings.Sources{Files: config.Files, Environ: config.Environ, Set: config.Set, Flags: config.Flags})
+	if err != nil {
+		return nil, refuse(err)
+	}
+	m := &Mover{settings: set, allow: config.Allow, workers: max(set.MaxThreads, 1), workersKey: settings.KeyMaxThreads}
+	if set.TrashRoot != "" {
+		root, err := store.Parse(set.TrashRoot)
+		if err != nil {
+			return nil, refuse(fmt.Errorf("%s: %w", settings.KeyTrashRoot, err))
+		}
+		m.trashRoot = new(root.Dir())
+	}
+	connections := min(set.MaxConnections, connectionsThatFit())
+	if usable := connections - min(spareConnections, connections/8); usable < m.workers {
+		m.workers, m.workersKey = usable, settings.KeyMaxConnections
+	}
+	m.pool = pool.New(pool.Config{
+		Core: set.CoreThreads, Max: m.workers, KeepAlive: set.KeepAlive,
+		Queue: set.MaxTasks, Reject: !set.Blocking, Adaptive: set.Adaptive,
+	})
+	m.stores = newStores(config, set, connections)
+	m.transfers = transfer.Options{
+		Open: m.stores.open, Pool: m.pool, Memory: transfer.NewMemory(), Timeout: set.RequestTimeout,
+		MultipartThreshold: set.MultipartThreshold, PartSize: set.MultipartSize, DeletePageSize: set.DeletePageSize,
+	}
+	if !set.BulkDelete {
+		m.transfers.DeletePageSize = 1
+	}
+	return m, nil
+}
+
+// Close releases the workers and connections. Call it once every Run has returned.
+func (m *Mover) Close() {
+	m.pool.Close()
+	m.stores.closeIdle()
+}
+
+// Setting is one effective setting and where it came from. Secrets are hidden.
+type Setting = settings.Entry
+
+// Settings returns the effective settings.
+func (m *Mover) Settings() []Setting { return m.settings.Entries() }
+
+// Run runs one job, and returns its summary even with an error.
+//
+// When ctx ends the job stops at the next safe point: a load finishes the
+// partitions that it has started. Running the same job again completes it.
+func (m *Mover) Run(ctx context.Context, job Job, observer Observer) (Summary, error) {
+	r, err := m.newRun(job, observer)
+	if err != nil {
+		return Summary{Job: job.ID}, refuse(err)
+	}
+	err = r.perform(r.files.Counting(ctx))
+	return r.summarize(), r.conclude(ctx, err)
+}
+
+// Check returns the error that Run would refuse the job with before asking any store.
+func (m *Mover) Check(job Job) error {
+	_, err := m.newRun(job, Observer{})
+	return refuse(err)
+}
+
+// connectionsThatFit leaves half of the open-file limit to local files, of which each worker can hold one.
+func connectionsThatFit() int {
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
+		limit.Cur = 1024
+	}
+	return max(int(min(limit.Cur, 1<<20))/2-64, 1)
+}

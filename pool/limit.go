@@ -1,0 +1,95 @@
+package pool
+
+import "time"
+
+const (
+	// initialLimit lets a small job finish in one round trip.
+	initialLimit = 256
+	// minimumLimit is as low as latency alone pushes the limit; throttling goes to 1.
+	minimumLimit = 16
+	// tolerance is how many times its unloaded value latency may reach.
+	tolerance = 1.6
+	// forgetAfter is the silence after which earlier measurements no longer count.
+	forgetAfter = 10 * time.Second
+)
+
+// limit finds how many tasks are worth running at once. It works in rounds:
+// each judges only tasks that began after the previous change, so that one
+// overload is never answered twice.
+type limit struct {
+	value, ceiling int
+	adaptive       bool
+	// ramping doubles the limit each round, until the first sign of overload.
+	ramping bool
+	// unloaded is the lowest mean latency of any round.
+	unloaded time.Duration
+	// beforeCut is the mean latency that caused the last round's cut, if any.
+	beforeCut time.Duration
+	lastHeard time.Time
+
+	roundStart time.Time
+	samples    int
+	total      time.Duration
+	saturated  bool
+}
+
+func newLimit(ceiling int, adaptive bool) limit {
+	if !adaptive {
+		return limit{value: ceiling, ceiling: ceiling}
+	}
+	return limit{value: min(initialLimit, ceiling), ceiling: ceiling, adaptive: true, ramping: true}
+}
+
+func (l *limit) observe(start, now time.Time, saturated bool) {
+	if !l.counts(start, now) {
+		return
+	}
+	l.samples++
+	l.total += now.Sub(start)
+	l.saturated = l.saturated || saturated
+	if l.samples < max(l.value/2, minimumLimit) {
+		return
+	}
+	mean := l.total / time.Duration(l.samples)
+	// A cut that did not lower latency shows that load was not its cause.
+	futileCut := l.beforeCut > 0 && mean > l.beforeCut*19/20
+	if l.unloaded == 0 || mean < l.unloaded || futileCut {
+		l.unloaded = mean
+	}
+	l.beforeCut = 0
+	switch {
+	case float64(mean) > tolerance*float64(l.unloaded):
+		l.ramping, l.beforeCut = false, mean
+		l.newRound(max(l.value*4/5, min(l.value, minimumLimit)), now)
+	case !l.saturated:
+		l.newRound(l.value, now)
+	case l.ramping:
+		l.newRound(l.value*2, now)
+	default:
+		l.newRound(l.value+max(l.value/16, 1), now)
+	}
+}
+
+func (l *limit) throttled(start, now time.Time, running int) {
+	if l.counts(start, now) {
+		l.ramping, l.beforeCut = false, 0
+		l.newRound(max(min(l.value, running), l.value/2)*4/5, now)
+	}
+}
+
+// counts reports whether a task that began at start belongs to this round.
+func (l *limit) counts(start, now time.Time) bool {
+	if !l.adaptive {
+		return false
+	}
+	if start.Sub(l.lastHeard) > forgetAfter {
+		*l = newLimit(l.ceiling, true)
+	}
+	l.lastHeard = now
+	return !start.Before(l.roundStart)
+}
+
+func (l *limit) newRound(value int, now time.Time) {
+	l.value = min(max(value, 1), l.ceiling)
+	l.roundStart, l.samples, l.total, l.saturated = now, 0, 0, false
+}

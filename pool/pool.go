@@ -1,0 +1,201 @@
+// Package pool runs the tasks of many jobs on one bounded set of workers.
+//
+// A Pool grows to its limit before it queues, bounds its queue, and hands each
+// free worker to the next Group in turn, so a small job is never stuck behind a
+// large one. It knows nothing of what the tasks do.
+package pool
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+var (
+	// ErrQueueFull is returned for a task that a rejecting pool has no room for.
+	ErrQueueFull = errors.New("the pool's queue is full")
+	// ErrClosed is returned for a task submitted after Close.
+	ErrClosed = errors.New("the pool is closed")
+)
+
+// Config sizes a Pool.
+type Config struct {
+	// Core workers never retire. Like the others, they start when first needed.
+	Core int
+	// Max is the most tasks that run at once. Values below 1 mean 1.
+	Max int
+	// KeepAlive is how long a worker beyond Core stays idle before it retires.
+	KeepAlive time.Duration
+	// Queue is the most tasks accepted but not yet running.
+	Queue int
+	// Reject makes a full queue return ErrQueueFull instead of blocking.
+	Reject bool
+	// Adaptive keeps a limit at or below Max that follows Observe and Throttled.
+	Adaptive bool
+}
+
+// Stats is a Pool's state at one instant.
+type Stats struct {
+	Workers, Running, Queued, Limit int
+}
+
+// Pool is safe for concurrent use.
+type Pool struct {
+	config Config
+	exited sync.WaitGroup
+
+	mu      sync.Mutex
+	limit   limit
+	turns   list.List // groups with a task that their own limit lets start
+	blocked list.List // tasks whose submitters wait for room in the queue
+	idle    []chan *task
+	workers int
+	running int
+	queued  int
+	closed  bool
+}
+
+// New returns a pool with no workers yet. Close releases it.
+func New(config Config) *Pool {
+	config.Max = max(config.Max, 1)
+	return &Pool{config: config, limit: newLimit(config.Max, config.Adaptive)}
+}
+
+// Close refuses new tasks, and returns once the accepted ones have finished.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.closed = true
+	for _, inbox := range p.idle {
+		close(inbox)
+	}
+	p.workers -= len(p.idle)
+	p.idle = nil
+	p.mu.Unlock()
+	p.exited.Wait()
+}
+
+// Stats returns the pool's current state.
+func (p *Pool) Stats() Stats {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return Stats{Workers: p.workers, Running: p.running, Queued: p.queued, Limit: p.limit.value}
+}
+
+// Observe tells the adaptive limit that a task begun at start has just
+// succeeded. Report only tasks of like size: the limit compares their times.
+func (p *Pool) Observe(start time.Time) {
+	now := time.Now()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.limit.observe(start, now, p.turns.Len() > 0)
+	p.dispatch()
+}
+
+// Throttled tells the adaptive limit that a task begun at start was turned
+// away for being one too many.
+func (p *Pool) Throttled(start time.Time) {
+	now := time.Now()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.limit.throttled(start, now, p.running)
+}
+
+// dispatch starts as many waiting tasks as the limit allows.
+func (p *Pool) dispatch() {
+	for t := p.next(); t != nil; t = p.next() {
+		p.assign(t)
+	}
+}
+
+// next takes the task whose turn it is, or returns nil if none may start.
+func (p *Pool) next() *task {
+	if p.running >= p.limit.value || p.turns.Len() == 0 {
+		return nil
+	}
+	group := p.turns.Front().Value.(*Group)
+	p.turns.MoveToBack(group.turn)
+	t := group.waiting.Front().Value.(*task)
+	p.dequeue(t)
+	p.begin(t)
+	return t
+}
+
+func (p *Pool) begin(t *task) {
+	p.running++
+	t.group.running++
+	t.group.reschedule()
+}
+
+// assign prefers the most recently idle worker, so that the others can retire.
+func (p *Pool) assign(t *task) {
+	if last := len(p.idle) - 1; last >= 0 {
+		p.idle[last] <- t
+		p.idle = p.idle[:last]
+		return
+	}
+	p.workers++
+	p.exited.Go(func() { p.work(t) })
+}
+
+func (p *Pool) work(t *task) {
+	inbox := make(chan *task, 1)
+	keepAlive := time.NewTimer(p.config.KeepAlive)
+	defer keepAlive.Stop()
+	for t != nil {
+		err := context.Cause(t.ctx)
+		if err == nil {
+			err = t.run(t.ctx)
+		}
+		var idle bool
+		if t, idle = p.finish(t, err, inbox); idle {
+			t = p.await(inbox, keepAlive)
+		}
+	}
+}
+
+// finish records a result, then gives the worker its next task or parks it.
+func (p *Pool) finish(t *task, err error, inbox chan *task) (next *task, idle bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.running--
+	t.group.running--
+	t.group.settle(t, err)
+	if next = p.next(); next != nil {
+		return next, false
+	}
+	if p.closed {
+		p.workers--
+		return nil, false
+	}
+	p.idle = append(p.idle, inbox)
+	return nil, true
+}
+
+// await returns an idle worker's next task, or nil when the worker should end.
+func (p *Pool) await(inbox chan *task, keepAlive *time.Timer) *task {
+	keepAlive.Reset(p.config.KeepAlive)
+	select {
+	case t := <-inbox:
+		return t
+	case <-keepAlive.C:
+		if p.retire(inbox) {
+			return nil
+		}
+		return <-inbox
+	}
+}
+
+func (p *Pool) retire(inbox chan *task) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	at := slices.Index(p.idle, inbox)
+	if at < 0 || p.workers <= p.config.Core {
+		return false
+	}
+	p.idle = slices.Delete(p.idle, at, at+1)
+	p.workers--
+	return true
+}

@@ -1,0 +1,82 @@
+package pool
+
+import (
+	"container/list"
+	"context"
+)
+
+// Task is one unit of work. Its context is the submitter's.
+type Task func(ctx context.Context) error
+
+type task struct {
+	ctx   context.Context
+	run   Task
+	group *Group
+	// result receives the outcome of a Do. It is nil for a Go.
+	result chan error
+	// accepted is closed when a blocked submitter may go on.
+	accepted chan struct{}
+	// The task's places in its group's line and in the pool's blocked list.
+	inLine, inBlocked *list.Element
+}
+
+// submit starts, queues, blocks or rejects t. A blocked task already stands in
+// its group's line: a queue that other jobs have filled costs it no turns.
+func (p *Pool) submit(t *task) error {
+	if err := context.Cause(t.ctx); err != nil {
+		return err
+	}
+	group := t.group
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.closed:
+		return ErrClosed
+	case p.running < p.limit.value && group.hasRoom():
+		p.begin(t)
+		p.assign(t)
+	case p.queued < p.config.Queue:
+		p.queued++
+		group.enqueue(t)
+	case p.config.Reject:
+		return ErrQueueFull
+	default:
+		t.accepted = make(chan struct{})
+		t.inBlocked = p.blocked.PushBack(t)
+		group.enqueue(t)
+	}
+	group.unfinished++
+	return nil
+}
+
+// dequeue takes t out of line and passes its queue slot to the oldest blocked task.
+func (p *Pool) dequeue(t *task) {
+	t.group.waiting.Remove(t.inLine)
+	t.inLine = nil
+	switch {
+	case t.inBlocked != nil:
+		p.unblock(t)
+	case p.blocked.Len() > 0:
+		p.unblock(p.blocked.Front().Value.(*task))
+	default:
+		p.queued--
+	}
+}
+
+func (p *Pool) unblock(t *task) {
+	p.blocked.Remove(t.inBlocked)
+	t.inBlocked = nil
+	close(t.accepted)
+}
+
+// withdraw cancels t, and reports false if a worker already has it.
+func (p *Pool) withdraw(t *task) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if t.inLine == nil {
+		return false
+	}
+	p.dequeue(t)
+	t.group.settle(t, nil)
+	return true
+}

@@ -1,0 +1,27 @@
+package store
+
+import "errors"
+
+// What a Store's errors match, with errors.Is.
+var (
+	ErrNotFound     = errors.New("not found")
+	ErrNoBucket     = errors.New("the bucket does not exist")
+	ErrDenied       = errors.New("access denied")
+	ErrCredentials  = errors.New("no valid credentials")
+	ErrPrecondition = errors.New("not the expected version")
+	ErrUnsupported  = errors.New("not supported by the store")
+	ErrBadKey       = errors.New("the name cannot be stored there")
+	ErrArchived     = errors.New("the object is archived and must be restored before it can be copied")
+	ErrNotRegular   = errors.New("symbolic links and special files are not followed or moved")
+	// ErrThrottled asks for fewer requests; the request was not applied.
+	ErrThrottled = errors.New("the store asks to slow down")
+	// ErrUnavailable is a fault that another attempt may not meet.
+	ErrUnavailable = errors.New("the store did not give a usable answer")
+	// ErrUnreachable is a store that has never answered; waiting rarely helps.
+	ErrUnreachable = errors.New("cannot reach the store")
+)
+
+// Transient reports whether the same request may succeed later.
+func Transient(err error) bool {
+	return errors.Is(err, ErrThrottled) || errors.Is(err, ErrUnavailable) || errors.Is(err, ErrUnreachable)
+}

@@ -1,0 +1,197 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/s3mover/s3mover/store"
+)
+
+// Write implements store.Store. Writing a directory key makes the directory.
+func (s *Store) Write(ctx context.Context, to store.Target, data []byte) (string, error) {
+	if to.IsDir() {
+		path, err := pathOf(to.Location)
+		if err != nil {
+			return "", err
+		}
+		if len(data) > 0 {
+			return "", fmt.Errorf("%w: a local directory cannot have content of its own", store.ErrBadKey)
+		}
+		return "", classify(s.makeDir(path))
+	}
+	file, err := s.Begin(ctx, to)
+	if err != nil {
+		return "", err
+	}
+	var etag string
+	if err = file.WritePart(ctx, store.Part{}, data); err == nil {
+		etag, err = file.Complete(ctx)
+	}
+	if err != nil {
+		return "", errors.Join(err, file.Abort(ctx))
+	}
+	return etag, nil
+}
+
+// Copy implements store.Store.
+func (s *Store) Copy(_ context.Context, source store.Object, to store.Target) (string, error) {
+	from, err := pathOf(source.Location)
+	if err != nil {
+		return "", err
+	}
+	path, err := pathOf(to.Location)
+	if err != nil {
+		return "", err
+	}
+	if err := checkPath(from, source.ETag); err != nil {
+		return "", classify(err)
+	}
+	link := path
+	if !to.IfAbsent {
+		link = temporaryBeside(to.Location)
+		// A rename between two links to one file leaves both.
+		defer func() { _ = os.Remove(link) }()
+	}
+	err = s.create(link, func() error { return os.Link(from, link) })
+	if errors.Is(err, syscall.EXDEV) || errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.EMLINK) ||
+		errors.Is(err, errors.ErrUnsupported) {
+		return "", fmt.Errorf("%w (%s)", store.ErrUnsupported, err.Error())
+	} else if err != nil {
+		return "", classify(err)
+	}
+	if err := checkPath(link, source.ETag); err != nil {
+		return "", classify(errors.Join(err, os.Remove(link)))
+	}
+	if to.IfAbsent {
+		s.created.add(filepath.Dir(path))
+		return source.ETag, nil
+	}
+	return source.ETag, s.replace(link, path, to.IfMatch)
+}
+
+// Begin implements store.Store. Parts go to a hidden file beside the target.
+func (s *Store) Begin(_ context.Context, to store.Target) (store.Upload, error) {
+	path, err := pathOf(to.Location)
+	if err != nil {
+		return nil, err
+	}
+	u := &upload{store: s, to: to, path: path}
+	temporary := temporaryBeside(to.Location)
+	err = s.create(temporary, func() (err error) {
+		u.file, err = os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, cmp.Or(to.Attributes.Mode, 0o666))
+		return err
+	})
+	return u, classify(err)
+}
+
+type upload struct {
+	store *Store
+	to    store.Target
+	path  string
+	file  *os.File
+}
+
+func (u *upload) WritePart(_ context.Context, part store.Part, data []byte) error {
+	_, err := u.file.WriteAt(data, part.Offset)
+	return err
+}
+
+func (u *upload) CopyPart(context.Context, store.Part, store.Object) error {
+	return store.ErrUnsupported
+}
+
+func (u *upload) Complete(ctx context.Context) (string, error) {
+	info, err := u.file.Stat()
+	if err = errors.Join(err, u.file.Sync(), u.store.syncAll()); err != nil {
+		return "", err
+	}
+	if u.to.IfAbsent {
+		err = u.publishNew()
+	} else {
+		err = u.store.replace(u.file.Name(), u.path, u.to.IfMatch)
+	}
+	if err != nil {
+		return "", err
+	}
+	u.store.created.add(filepath.Dir(u.path))
+	return etagOf(info), errors.Join(u.Abort(ctx), u.store.syncAll())
+}
+
+func (u *upload) publishNew() error {
+	err := os.Link(u.file.Name(), u.path)
+	if errors.Is(err, syscall.EPERM) || errors.Is(err, errors.ErrUnsupported) {
+		// A file system without hard links has only the look before the rename.
+		if _, err := os.Lstat(u.path); !errors.Is(err, fs.ErrNotExist) {
+			return cmp.Or(err, store.ErrPrecondition)
+		}
+		err = os.Rename(u.file.Name(), u.path)
+	}
+	return classify(err)
+}
+
+func (u *upload) Abort(context.Context) error {
+	_ = u.file.Close() // Complete has synced whatever is worth keeping.
+	if err := os.Remove(u.file.Name()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func temporaryBeside(at store.Location) string {
+	return at.Parent().Join(store.TemporaryName()).String()
+}
+
+// create runs makeEntry, making path's directory if it is missing. Another job
+// may remove that directory while it is still empty, hence the loop.
+func (s *Store) create(path string, makeEntry func() error) error {
+	dir := filepath.Dir(path)
+	err := makeEntry()
+	for range 10 {
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+			break
+		}
+		if err = s.makeDir(dir); err == nil {
+			err = makeEntry()
+		}
+	}
+	return err
+}
+
+func (s *Store) makeDir(dir string) error {
+	if info, err := os.Lstat(dir); err == nil {
+		if !info.IsDir() {
+			return fmt.Errorf("%w: %s is not a directory", store.ErrBadKey, dir)
+		}
+		return nil
+	}
+	defer s.created.add(filepath.Dir(dir))
+	return s.create(dir, func() error {
+		if err := os.Mkdir(dir, 0o777); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		return nil
+	})
+}
+
+func (s *Store) replace(temporary, path, ifMatch string) error {
+	if err := s.created.sync(); err != nil {
+		return err
+	}
+	if ifMatch != "" && checkPath(path, ifMatch) != nil {
+		return store.ErrPrecondition
+	}
+	if err := os.Rename(temporary, path); errors.Is(err, fs.ErrNotExist) {
+		// Another job took the temporary file for a dead one's.
+		return fmt.Errorf("%w (%s)", store.ErrUnavailable, err.Error())
+	} else if err != nil {
+		return classify(err)
+	}
+	s.replaced.add(filepath.Dir(path))
+	return nil
+}

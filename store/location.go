@@ -1,0 +1,206 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/s3mover/s3mover/internal/format"
+)
+
+// MaxKeyLength is S3's limit, in bytes.
+const MaxKeyLength = 1024
+
+// Location names an object or, when its key is empty or ends in "/", a directory.
+type Location struct {
+	// Bucket is empty for the local file system.
+	Bucket string
+	// Key is bytes, never cleaned or decoded. A local key is the absolute path
+	// without its leading "/".
+	Key string
+}
+
+var (
+	schemePattern = regexp.MustCompile(`(?i)^\s*(?:([a-z][a-z0-9+.-]*)://|(s3[an]?|file|hdfs):)`)
+	bucketPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+)
+
+// Parse reads an s3://, s3a://, s3n:// or file:// address, or a local path.
+// A local path is made absolute and its symbolic links are resolved, so that
+// one place has one Location.
+func Parse(text string) (Location, error) {
+	if strings.TrimSpace(text) == "" {
+		return Location{}, errors.New("the location is empty")
+	}
+	match := schemePattern.FindStringSubmatch(text)
+	if match == nil {
+		return parseLocal(text)
+	}
+	rest := text[len(match[0]):]
+	switch scheme := strings.ToLower(match[1] + match[2]); {
+	case scheme == "file" && strings.HasPrefix(rest, "/"):
+		return parseLocal(rest)
+	case scheme == "file":
+		return Location{}, fmt.Errorf("%q: a file address needs an absolute path, as in file:///data/table", text)
+	case match[1] == "":
+		return Location{}, fmt.Errorf("%q: write %s:// with two slashes", text, scheme)
+	case scheme == "s3" || scheme == "s3a" || scheme == "s3n":
+		return parseS3(rest)
+	default:
+		return Location{}, fmt.Errorf("%q: %s:// is not supported; use s3:// or a local path", text, scheme)
+	}
+}
+
+func parseS3(rest string) (Location, error) {
+	bucket, key, _ := strings.Cut(rest, "/")
+	switch {
+	case strings.Contains(bucket, "@") || strings.Contains(bucket, ":") && strings.Contains(key, "@"):
+		// The address holds a secret, so it is not repeated.
+		return Location{}, errors.New("an s3:// address cannot hold credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	case !bucketPattern.MatchString(bucket):
+		return Location{}, fmt.Errorf("%q is not a bucket name; write s3://BUCKET/PREFIX, and give an endpoint with --endpoint-url", bucket)
+	case strings.HasSuffix(bucket, "--x-s3"):
+		return Location{}, fmt.Errorf("%s is a directory bucket; those list in no order and are not supported", bucket)
+	}
+	at := Location{Bucket: bucket, Key: key}
+	return at, at.Check()
+}
+
+func parseLocal(path string) (Location, error) {
+	if !filepath.IsAbs(path) {
+		cwd, err := filepath.Abs(".")
+		if err != nil {
+			return Location{}, err
+		}
+		// Joining would clean the path, and "link/.." is not the same place as ".".
+		path = cwd + "/" + path
+	}
+	resolved, err := resolveLinks(path)
+	if err != nil {
+		return Location{}, err
+	}
+	at := Location{Key: strings.TrimPrefix(resolved, "/")}
+	if strings.HasSuffix(path, "/") {
+		return at.Dir(), nil
+	}
+	return at, nil
+}
+
+// resolveLinks resolves as much of path as exists.
+func resolveLinks(path string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		return resolved, err
+	}
+	parent, name := filepath.Split(strings.TrimRight(path, "/"))
+	if name == ".." {
+		return "", err
+	}
+	resolved, err = resolveLinks(parent)
+	return filepath.Join(resolved, name), err
+}
+
+// Check returns ErrBadKey for a key that its store cannot hold, or that would
+// land somewhere other than where it reads.
+func (l Location) Check() error {
+	if !l.IsLocal() {
+		if len(l.Key) > MaxKeyLength {
+			return fmt.Errorf("%w: the key has %d bytes, and S3 allows %d", ErrBadKey, len(l.Key), MaxKeyLength)
+		}
+		return nil
+	}
+	if l.Key == "" {
+		return nil
+	}
+	for segment := range strings.SplitSeq(strings.TrimSuffix(l.Key, "/"), "/") {
+		if segment == "" || segment == "." || segment == ".." || strings.ContainsRune(segment, 0) {
+			return fmt.Errorf("%w: a local path cannot have the segment %q", ErrBadKey, segment)
+		}
+	}
+	return nil
+}
+
+// String returns the address or absolute path.
+func (l Location) String() string {
+	if l.IsLocal() {
+		return "/" + l.Key
+	}
+	return "s3://" + l.Bucket + "/" + l.Key
+}
+
+// IsLocal reports whether l is on the local file system.
+func (l Location) IsLocal() bool { return l.Bucket == "" }
+
+// IsDir reports whether l is spelled as a directory.
+func (l Location) IsDir() bool { return l.Key == "" || strings.HasSuffix(l.Key, "/") }
+
+// Dir returns l spelled as a directory.
+func (l Location) Dir() Location {
+	if !l.IsDir() {
+		l.Key += "/"
+	}
+	return l
+}
+
+// Bare returns l without a trailing "/".
+func (l Location) Bare() Location { return l.WithKey(strings.TrimSuffix(l.Key, "/")) }
+
+// WithKey returns another key of the same bucket.
+func (l Location) WithKey(key string) Location { return Location{Bucket: l.Bucket, Key: key} }
+
+// Join appends name to the directory l, byte for byte.
+func (l Location) Join(name string) Location { return l.WithKey(l.Dir().Key + name) }
+
+// Parent returns the directory above l. The root is its own parent.
+func (l Location) Parent() Location {
+	return l.WithKey(l.Key[:strings.LastIndexByte(l.Bare().Key, '/')+1])
+}
+
+// Name returns l's last segment.
+func (l Location) Name() string { return l.Bare().Key[len(l.Parent().Key):] }
+
+// Ancestors returns the directories above l, nearest first.
+func (l Location) Ancestors() []Location {
+	var above []Location
+	for l.Key != "" {
+		l = l.Parent()
+		above = append(above, l)
+	}
+	return above
+}
+
+// Contains reports whether other is l or lies below it. "t" never contains "t2".
+func (l Location) Contains(other Location) bool {
+	return l.Bucket == other.Bucket && (l.Key == other.Key || strings.HasPrefix(other.Dir().Key, l.Dir().Key))
+}
+
+// Overlaps reports whether either location contains the other.
+func (l Location) Overlaps(other Location) bool { return l.Contains(other) || other.Contains(l) }
+
+// Rel returns l's key below the directory dir.
+func (l Location) Rel(dir Location) string { return strings.TrimPrefix(l.Key, dir.Dir().Key) }
+
+// MarshalText stores l as its String, in the manner of format.Bytes.
+func (l Location) MarshalText() ([]byte, error) { return format.Bytes(l.String()).MarshalText() }
+
+// UnmarshalText reverses MarshalText. Unlike Parse it does not consult the file system.
+func (l *Location) UnmarshalText(text []byte) (err error) {
+	var plain format.Bytes
+	if err := plain.UnmarshalText(text); err != nil {
+		return err
+	}
+	if rest, remote := strings.CutPrefix(string(plain), "s3://"); remote {
+		*l, err = parseS3(rest)
+		return err
+	}
+	key, absolute := strings.CutPrefix(string(plain), "/")
+	if !absolute {
+		return fmt.Errorf("%q is not a location", plain)
+	}
+	*l = Location{Key: key}
+	return l.Check()
+}
