@@ -146,7 +146,7 @@ func (e *execution) save(now *survey, file journal.File) error {
 		return nil
 	}
 	old := file.In(now.dir)
-	_, err := place(e.ctx, e.files, old, store.Target{Location: e.entry.Holding(old.Location), IfAbsent: true})
+	_, err := e.placer.place(e.ctx, old, store.Target{Location: e.entry.Holding(old.Location), IfAbsent: true})
 	return err
 }
 
@@ -159,9 +159,9 @@ func (e *execution) bringIn(now *survey, file *journal.Incoming) error {
 	switch {
 	case !exists || now.isOld(name):
 		to.IfAbsent, to.IfMatch = !exists, found.ETag
-		etag, err = place(e.ctx, e.files, source, to)
+		etag, err = e.placer.place(e.ctx, source, to)
 	case found.ETag != file.ETag:
-		etag, err = accept(e.ctx, e.files, source, found)
+		etag, err = e.placer.accept(e.ctx, source, found)
 	}
 	if err == nil && etag != file.ETag {
 		file.Result = etag

@@ -27,7 +27,8 @@ type execution struct {
 	plan  *journal.Plan
 	entry trash.Entry
 	// files stops writing when the lease runs out.
-	files *transfer.Client
+	files  *transfer.Client
+	placer placer
 	// ctx ends with the lease, but not with an interrupt: started work must finish.
 	ctx context.Context
 	// resumed is true if an earlier process may have done any part of the plan.
@@ -42,7 +43,9 @@ type execution struct {
 var errReverted = errors.New("the job was rolled back, and the table is as it was")
 
 func (t *table) newExecution(plan *journal.Plan, held *lease.Lease) *execution {
-	return &execution{run: t.run, plan: plan, entry: entryOf(plan.Header), files: t.files.Guarded(held.Check), ctx: held.Context()}
+	files := t.files.Guarded(held.Check)
+	// Planning has told the source from the table.
+	return &execution{run: t.run, plan: plan, entry: entryOf(plan.Header), files: files, placer: placer{files, true}, ctx: held.Context()}
 }
 
 // entryOf returns a job's trash entry as it is when opened.

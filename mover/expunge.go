@@ -44,7 +44,7 @@ func (r *run) expunge(ctx context.Context) error {
 		}
 	}
 	if len(tables) == 0 && !r.job.DryRun {
-		return r.openTable(subject.Dir()).awaitExpunges(ctx)
+		return r.openTable(subject.Dir()).tidyAfterExpunge(ctx)
 	}
 	return r.eachDirectory(ctx, len(tables), func(ctx context.Context, i int) error {
 		return r.openTable(tables[i]).expunge(ctx, due[tables[i]])
@@ -76,13 +76,24 @@ func (t *table) trashClaim() lease.Claim {
 	return lease.Claim{Entry: t.entry, Source: t.mover.trashOf(t.dir)}
 }
 
-// awaitExpunges clears the claim of an expunge that died with nothing left to delete.
-func (t *table) awaitExpunges(ctx context.Context) error {
+// tidyAfterExpunge clears what an expunge leaves if it dies with no file left to
+// delete: its claim, and empty local directories.
+func (t *table) tidyAfterExpunge(ctx context.Context) error {
 	if err := t.watch.Look(ctx); err != nil {
 		return err
 	}
-	_, err := t.watch.Await(ctx, t.trashClaim())
-	return err
+	root := t.mover.trashOf(t.dir)
+	if waited, err := t.watch.Await(ctx, t.trashClaim()); err != nil || !waited || !root.IsLocal() {
+		return err
+	}
+	left, err := t.files.List(ctx, store.Query{Prefix: root, Shallow: true})
+	empty := transfer.Dirs{}
+	for _, object := range left {
+		if trash.IsName(object.Name()) {
+			empty.Add(object.Join(lease.DirName), object.Location)
+		}
+	}
+	return cmp.Or(err, t.files.Prune(ctx, empty))
 }
 
 func (t *table) expunge(ctx context.Context, entries []trash.Entry) error {

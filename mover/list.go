@@ -26,8 +26,6 @@ func (r *run) list(ctx context.Context) error {
 	object, exists, err := r.objectNamedLike(ctx, dir)
 	if exists {
 		r.report.listed(object)
-	} else if err == nil && dir.IsLocal() {
-		_, exists, err = statIfAny(ctx, r.files, dir)
 	}
 	if exists || err != nil {
 		return err

@@ -8,12 +8,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/s3mover/s3mover/internal/format"
 	"github.com/s3mover/s3mover/internal/journal"
 	"github.com/s3mover/s3mover/internal/partition"
+	"github.com/s3mover/s3mover/internal/transfer"
 	"github.com/s3mover/s3mover/store"
 )
 
@@ -61,6 +61,8 @@ func (l *load) listPartition(ctx context.Context, plan *journal.Plan, part *jour
 					return nil, nil, err
 				}
 				visible = append(visible, journal.FileOf(object, dir))
+			case object.IsTemporary() && !l.job.DryRun:
+				_ = l.files.Delete(ctx, object) // Left by a killed process, and harmless if it stays.
 			case hidden == name && strings.HasSuffix(name, ".crc"):
 				checksums = append(checksums, journal.FileOf(object, dir))
 			}
@@ -145,7 +147,7 @@ type speller struct {
 	*load
 	// tableLevels are those of one of the table's partitions; none if it is empty.
 	tableLevels []string
-	answers     sync.Map
+	answers     transfer.Memo[string, string]
 }
 
 func (s *speller) resolve(ctx context.Context, path partition.Path) (partition.Path, error) {
@@ -157,9 +159,8 @@ func (s *speller) resolve(ctx context.Context, path partition.Path) (partition.P
 		column, _, _ := strings.Cut(s.tableLevels[i], "=")
 		if spellings := partition.Spellings(segment, column); len(spellings) > 1 {
 			parent := s.dir.Join(resolved)
-			answer, _ := s.answers.LoadOrStore(resolved+segment, sync.OnceValues(func() (string, error) { return s.existing(ctx, parent, spellings) }))
 			var err error
-			if segment, err = answer.(func() (string, error))(); err != nil {
+			if segment, err = s.answers.Get(resolved+segment, func() (string, error) { return s.existing(ctx, parent, spellings) }); err != nil {
 				return "", err
 			}
 		}

@@ -206,11 +206,6 @@ func (m *move) feedObject(ctx context.Context) error {
 		return err
 	}
 	intoDirectory := m.destination.IsDir() || len(m.occupied.page) > 0
-	if !intoDirectory && m.to.IsLocal() {
-		if _, intoDirectory, err = statIfAny(ctx, m.files, m.to); err != nil {
-			return err
-		}
-	}
 	directory := m.to
 	m.from, m.to, m.occupied = m.source, m.destination, nil
 	if intoDirectory {
@@ -277,9 +272,9 @@ func (m *move) copy(ctx context.Context, source store.Object, to store.Location,
 	case m.job.DryRun:
 		err = cmp.Or(source.Unreadable, to.Check())
 	case exists:
-		_, err = accept(ctx, m.files, source, found)
+		_, err = placer{files: m.files}.accept(ctx, source, found)
 	default:
-		_, err = place(ctx, m.files, source, store.Target{Location: to, IfAbsent: true})
+		_, err = placer{files: m.files}.place(ctx, source, store.Target{Location: to, IfAbsent: true})
 	}
 	return err
 }

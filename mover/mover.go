@@ -46,7 +46,7 @@ type Mover struct {
 	trashRoot *store.Location
 	pool      *pool.Pool
 	stores    *stores
-	transfers transfer.Options
+	transfers *transfer.Shared
 	// workers is the most requests in flight, and workersKey the setting that decides it.
 	workers    int
 	workersKey string
@@ -75,10 +75,10 @@ func New(config Config) (*Mover, error) {
 		Queue: set.MaxTasks, Reject: !set.Blocking, Adaptive: set.Adaptive,
 	})
 	m.stores = newStores(config, set, connections)
-	m.transfers = transfer.Options{
-		Open: m.stores.open, Pool: m.pool, Memory: transfer.NewMemory(), Timeout: set.RequestTimeout,
+	m.transfers = transfer.NewShared(transfer.Options{
+		Open: m.stores.open, Pool: m.pool, Timeout: set.RequestTimeout,
 		MultipartThreshold: set.MultipartThreshold, PartSize: set.MultipartSize, DeletePageSize: set.DeletePageSize,
-	}
+	})
 	if !set.BulkDelete {
 		m.transfers.DeletePageSize = 1
 	}

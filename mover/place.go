@@ -10,19 +10,27 @@ import (
 	"github.com/s3mover/s3mover/store"
 )
 
+// placer copies files to where an earlier attempt may have put them already.
+type placer struct {
+	files *transfer.Client
+	// distinct is true if no source can be its target under another name.
+	distinct bool
+}
+
 // place makes the target hold source's bytes, and returns its ETag. Only after a
 // nil error may the source be deleted.
 //
 // A failed condition does not say whose it was, and may come from our own
 // attempt whose reply was lost; so place looks at both ends.
-func place(ctx context.Context, files *transfer.Client, source store.Object, to store.Target) (string, error) {
+func (p placer) place(ctx context.Context, source store.Object, to store.Target) (string, error) {
+	files := p.files
 	etag, err := files.Copy(ctx, source, to)
 	if !errors.Is(err, store.ErrPrecondition) && !errors.Is(err, store.ErrNotFound) {
 		return etag, err
 	}
 	found, exists, statErr := statIfAny(ctx, files, to.Location)
 	if exists && found.ETag != to.IfMatch {
-		return accept(ctx, files, source, found)
+		return p.accept(ctx, source, found)
 	}
 	if statErr == nil {
 		_, statErr = unchanged(ctx, files, source)
@@ -31,7 +39,8 @@ func place(ctx context.Context, files *transfer.Client, source store.Object, to 
 }
 
 // accept takes an existing object as source's copy, or returns errOccupied.
-func accept(ctx context.Context, files *transfer.Client, source, found store.Object) (string, error) {
+func (p placer) accept(ctx context.Context, source, found store.Object) (string, error) {
+	files := p.files
 	source, err := unchanged(ctx, files, source)
 	if err != nil {
 		return "", err
@@ -39,8 +48,10 @@ func accept(ctx context.Context, files *transfer.Client, source, found store.Obj
 	if err := checkIdentical(ctx, files, source, found); err != nil {
 		return "", err
 	}
-	if same, err := files.SameObject(ctx, source, found); same || err != nil {
-		return "", cmp.Or(err, errSameFile)
+	if !p.distinct {
+		if same, err := files.SameObject(ctx, source, found); same || err != nil {
+			return "", cmp.Or(err, errSameFile)
+		}
 	}
 	if source.Protection == 0 || found.IsLocal() {
 		return found.ETag, nil

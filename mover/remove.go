@@ -3,7 +3,6 @@ package mover
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,8 +39,10 @@ func (r *run) remove(ctx context.Context) error {
 	}
 	m := &removal{table: r.openTable(dir), target: target}
 	err = m.change(ctx, claim, func(ctx context.Context) (*draft, error) {
-		if page, err := r.files.Page(ctx, m.query(1)); err != nil {
+		if page, err := r.files.Page(ctx, m.query(sampleSize)); err != nil {
 			return nil, err
+		} else if target == dir && dir.IsLocal() && len(page.Objects) == 1 && page.Objects[0].Location == dir {
+			return nil, nil // Only the empty directory is left, which goes below.
 		} else if !slices.ContainsFunc(page.Objects, m.covers) && page.Next == nil {
 			return nil, m.nothingLeft(ctx)
 		}
@@ -60,15 +61,8 @@ func (r *run) findRemoval(ctx context.Context) (store.Location, error) {
 		return r.source, nil
 	}
 	page, err := r.files.Page(ctx, store.Query{Prefix: r.source.Dir(), Limit: 1})
-	if len(page.Objects) > 0 || err != nil {
-		return r.source.Dir(), err
-	}
-	_, isEmptyDir, err := statIfAny(ctx, r.files, r.source.Dir())
-	if isEmptyDir && r.source.IsLocal() {
+	if len(page.Objects) > 0 {
 		return r.source.Dir(), nil
-	}
-	if errors.Is(err, store.ErrDenied) {
-		err = nil
 	}
 	return r.source, err
 }
@@ -99,9 +93,6 @@ func (m *removal) covers(object store.Object) bool {
 func (m *removal) nothingLeft(ctx context.Context) error {
 	if done, err := m.adoptEarlier(ctx); done || err != nil || len(m.met) > 0 && m.purges() {
 		return err
-	}
-	if _, isEmptyDir, _ := statIfAny(ctx, m.files, m.target.Dir()); isEmptyDir && m.target.IsLocal() {
-		return nil
 	}
 	return m.nothingIn(m.source)
 }

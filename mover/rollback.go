@@ -149,7 +149,7 @@ func (e *execution) withdraw(now *survey, file journal.Incoming, source store.Ob
 	if found.Size != file.Size {
 		return false, nil
 	}
-	_, err := place(e.ctx, e.files, found, store.Target{Location: e.entry.Withdrawn(found.Location)})
+	_, err := e.placer.place(e.ctx, found, store.Target{Location: e.entry.Withdrawn(found.Location)})
 	return err == nil, err
 }
 
@@ -161,7 +161,7 @@ func (e *execution) putBack(now *survey, name format.Bytes, replaceFound bool) (
 	switch {
 	case !isSaved || now.isOld(name):
 	case !exists || replaceFound:
-		_, err = place(e.ctx, e.files, saved, store.Target{Location: now.dir.Join(string(name)), IfAbsent: !exists, IfMatch: found.ETag})
+		_, err = e.placer.place(e.ctx, saved, store.Target{Location: now.dir.Join(string(name)), IfAbsent: !exists, IfMatch: found.ETag})
 	default:
 		if err = checkIdentical(e.ctx, e.files, saved, found); errors.Is(err, errOccupied) {
 			e.run.report.notice("another writer has replaced %s; the older file stays at %s", found.Location, saved.Location)

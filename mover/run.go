@@ -75,7 +75,7 @@ func (m *Mover) newRun(job Job, observer Observer) (*run, error) {
 	}
 	r.identify(r.source.Dir(), r.destination.Dir(), job.Target)
 	r.group = m.pool.Group(r.id, r.settings.MoveThreads)
-	r.files = transfer.New(m.transfers, r.group, r.settings.RangeThreads)
+	r.files = m.transfers.NewClient(r.group, r.settings.RangeThreads)
 	if job.DryRun {
 		r.files = r.files.Guarded(func() error { return errors.New("a dry run tried to write") })
 	}

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/s3mover/s3mover/internal/format"
 	"github.com/s3mover/s3mover/internal/journal"
 	"github.com/s3mover/s3mover/internal/lease"
 	"github.com/s3mover/s3mover/internal/partition"
+	"github.com/s3mover/s3mover/internal/transfer"
 	"github.com/s3mover/s3mover/store"
 	"github.com/s3mover/s3mover/trash"
 )
@@ -23,7 +23,8 @@ type undo struct {
 	load   trash.Entry
 	record *journal.Plan
 	// later holds the table's entries that closed after the load's.
-	later []trash.Entry
+	later   []trash.Entry
+	history transfer.Memo[string, lineage]
 }
 
 func (r *run) undo(ctx context.Context) error {
@@ -76,14 +77,13 @@ func (u *undo) fill(ctx context.Context, plan *journal.Plan) error {
 	// The record of an undo is what makes repeating it harmless, so it always has a trash entry.
 	plan.Undoes, plan.Purge = u.load.Name(), false
 	plan.Partitions = make([]*journal.Partition, len(u.record.Partitions))
-	lineage := sync.OnceValues(func() (lineage, error) { return u.readLineage(ctx) })
 	u.report.notice("undoing job %s, a load from %s at %s", u.load.Job, u.record.Source, u.load.Closed.Format(time.DateTime+" MST"))
 	return u.eachDirectory(ctx, len(plan.Partitions), func(ctx context.Context, i int) (err error) {
 		loaded := u.record.Partitions[i]
 		part := &journal.Partition{Dir: loaded.Dir, From: loaded.Dir}
 		plan.Partitions[i] = part
 		return together(func() (err error) {
-			part.Old, err = u.added(ctx, loaded, lineage)
+			part.Old, err = u.added(ctx, loaded)
 			return err
 		}, func() (err error) {
 			part.New, err = u.replaced(ctx, loaded)
@@ -93,7 +93,7 @@ func (u *undo) fill(ctx context.Context, plan *journal.Plan) error {
 }
 
 // added returns the files that the load added, if the partition is as the load left it.
-func (u *undo) added(ctx context.Context, loaded *journal.Partition, history func() (lineage, error)) ([]journal.File, error) {
+func (u *undo) added(ctx context.Context, loaded *journal.Partition) ([]journal.File, error) {
 	dir := u.record.DirOf(loaded)
 	expected, isNew := map[format.Bytes]string{}, map[format.Bytes]bool{}
 	for _, file := range loaded.Kept {
@@ -119,7 +119,8 @@ func (u *undo) added(ctx context.Context, loaded *journal.Partition, history fun
 			return nil, u.changedSince(object.Location, "was added")
 		}
 		if etag != file.ETag {
-			if restored, err := history(); err != nil || !restored.leads(object.Location, etag, file.ETag) {
+			restored, err := u.history.Get(u.load.Name(), func() (lineage, error) { return u.readLineage(ctx) })
+			if err != nil || !restored.leads(object.Location, etag, file.ETag) {
 				return nil, cmp.Or(err, u.changedSince(object.Location, "was replaced"))
 			}
 		}

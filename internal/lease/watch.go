@@ -221,6 +221,9 @@ func (w *Watch) lookOnce(ctx context.Context, own string) error {
 		seen.since, claims[seen.object.Key] = answered, seen
 	}
 	w.claims, w.missed = claims, len(found) < len(unread)
+	if len(objects) == 1 && objects[0].Location == w.dir {
+		_ = w.files.Delete(ctx, removableDir(w.dir)...) // A job died removing it; a reader may leave it too.
+	}
 	if len(dead) == 0 {
 		return nil
 	}

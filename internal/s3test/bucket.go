@@ -3,7 +3,6 @@ package s3test
 import (
 	"cmp"
 	"encoding/base64"
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/s3mover/s3mover/internal/flatxml"
 	"github.com/s3mover/s3mover/store"
 )
 
@@ -66,15 +66,11 @@ func (s *Server) deleteObject(w http.ResponseWriter, r *Request) error {
 }
 
 func (s *Server) deleteObjects(w http.ResponseWriter, r *Request) error {
-	var request struct {
-		Quiet  bool
-		Object []struct{ Key, ETag string }
-	}
-	data, err := readBody(r)
-	if err = cmp.Or(err, xml.Unmarshal(data, &request)); err != nil {
+	objects, quiet, err := readDeletes(r)
+	if err != nil {
 		return err
 	}
-	keys := len(request.Object)
+	keys := len(objects)
 	if keys == 0 || keys > store.PageSize || r.Header.Get("Content-Md5") == "" {
 		return errors.New("a bulk delete needs 1 to 1,000 keys and a Content-MD5")
 	}
@@ -82,17 +78,39 @@ func (s *Server) deleteObjects(w http.ResponseWriter, r *Request) error {
 		return err
 	}
 	var body strings.Builder
-	for _, object := range request.Object {
+	for _, object := range objects {
 		if err := s.deleteKey(r, object.Key, object.ETag); errors.Is(err, store.ErrNoBucket) {
 			return err
 		} else if err != nil {
 			_, code := codeOf(err)
 			fmt.Fprintf(&body, "<Error><Key>%s</Key><Code>%s</Code><Message>%s</Message></Error>", escapeXML(object.Key), code, err)
-		} else if !request.Quiet {
+		} else if !quiet {
 			fmt.Fprintf(&body, "<Deleted><Key>%s</Key></Deleted>", escapeXML(object.Key))
 		}
 	}
 	return reply(w, "<DeleteResult>%s</DeleteResult>", body.String())
+}
+
+func readDeletes(r *Request) (objects []store.Object, quiet bool, err error) {
+	data, err := readBody(r)
+	if err != nil {
+		return nil, false, err
+	}
+	var object store.Object
+	err = flatxml.Scan(data, func(_, name, text []byte) error {
+		switch string(name) {
+		case "Key":
+			object.Key = string(text)
+		case "ETag":
+			object.ETag = string(text)
+		case "Object":
+			objects, object = append(objects, object), store.Object{}
+		case "Quiet":
+			quiet = string(text) == "true"
+		}
+		return nil
+	})
+	return objects, quiet, err
 }
 
 func (s *Server) deleteKey(r *Request, key, etag string) error {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/text/unicode/norm"
@@ -38,8 +37,7 @@ func (c *Client) SameObject(ctx context.Context, source, found store.Object) (bo
 		return false, nil
 	}
 	dirs := [2]store.Location{found.Parent(), source.Parent()}
-	probe, _ := c.job.places.LoadOrStore(dirs, sync.OnceValues(func() (bool, error) { return c.SamePlace(ctx, dirs[0], dirs[1]) }))
-	return probe.(func() (bool, error))()
+	return c.job.places.Get(dirs, func() (bool, error) { return c.SamePlace(ctx, dirs[0], dirs[1]) })
 }
 
 // MayOverlap reports whether the directories a and b would overlap if their

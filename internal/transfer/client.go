@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http/httptrace"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,23 +33,33 @@ const (
 	maxTimedSize = 1 << 20
 )
 
-// Options are what the jobs of one process share.
+// Options are the settings of a process.
 type Options struct {
 	// Open returns the store of a location. Locations that can be copied
 	// between without streaming must get the same value.
-	Open func(ctx context.Context, at store.Location) (store.Store, error)
-	Pool *pool.Pool
-	// Memory is shared by every stream. Make it with NewMemory.
-	Memory                       *semaphore.Weighted
+	Open                         func(ctx context.Context, at store.Location) (store.Store, error)
+	Pool                         *pool.Pool
 	Timeout                      time.Duration
 	MultipartThreshold, PartSize int64
 	DeletePageSize               int
 }
 
+// Shared is what all the jobs of a process have in common.
+type Shared struct {
+	Options
+	memory *semaphore.Weighted
+	pacers Memo[string, *pacer]
+}
+
+// NewShared returns what makes a Client for each job.
+func NewShared(options Options) *Shared {
+	return &Shared{Options: options, memory: semaphore.NewWeighted(memoryBudget)}
+}
+
 // Client does one job's requests. It is safe for concurrent use.
 type Client struct {
-	options Options
-	group   *pool.Group
+	shared *Shared
+	group  *pool.Group
 	// ranges caps the key ranges that one listing reads at once.
 	ranges int
 	parts  *semaphore.Weighted
@@ -64,18 +73,18 @@ type Client struct {
 // jobState is shared by a Client and those derived from it.
 type jobState struct {
 	// places remembers SamePlace's answer for each pair of directories.
-	places     sync.Map
+	places     Memo[[2]store.Location, bool]
 	requests   atomic.Int64
 	rangesHeld atomic.Bool
 }
 
-// New returns a client whose requests run in group. Zero ranges means the default.
-func New(options Options, group *pool.Group, ranges int) *Client {
+// NewClient returns a client whose requests run in group. Zero ranges means the default.
+func (s *Shared) NewClient(group *pool.Group, ranges int) *Client {
 	if ranges == 0 {
 		ranges = defaultRanges
 	}
 	return &Client{
-		options: options, group: group, ranges: ranges, job: &jobState{},
+		shared: s, group: group, ranges: ranges, job: &jobState{},
 		parts: semaphore.NewWeighted(partsAtOnce), guard: func() error { return nil },
 	}
 }
@@ -110,25 +119,28 @@ func (c *Client) RangesHeld() bool { return c.job.rangesHeld.Load() }
 type request struct {
 	operation string
 	at        store.Location
-	writes    bool
+	// writes is how many objects the request changes.
+	writes int
 	// size is the bytes that the request moves.
 	size int64
 	// timed requests are alike enough for the adaptive limit to compare.
 	timed bool
+	pacer *pacer
 }
 
 // do repeats send until it succeeds or its error is final. It holds no worker between attempts.
 func (c *Client) do(ctx context.Context, r request, send func(context.Context, store.Store) error) error {
-	target, err := c.options.Open(ctx, r.at)
+	target, err := c.shared.Open(ctx, r.at)
 	if err != nil {
 		return err
 	}
+	r.pacer, _ = c.shared.pacers.Get(r.at.Bucket, func() (*pacer, error) { return newPacer(), nil })
 	task := func(ctx context.Context) error { return c.attempt(ctx, r, target, send) }
 	start, faults := time.Now(), 0
 	for backoff := firstBackoff; ; backoff = min(2*backoff, lastBackoff) {
 		if c.urgent {
 			err = task(ctx)
-		} else {
+		} else if err = r.pacer.wait(ctx, r.writes); err == nil {
 			err = c.group.Do(ctx, task)
 		}
 		if errors.Is(err, store.ErrUnavailable) {
@@ -144,7 +156,7 @@ func (c *Client) do(ctx context.Context, r request, send func(context.Context, s
 }
 
 func (c *Client) attempt(ctx context.Context, r request, target store.Store, send func(context.Context, store.Store) error) error {
-	if r.writes {
+	if r.writes > 0 {
 		if err := c.guard(); err != nil {
 			return err
 		}
@@ -152,20 +164,22 @@ func (c *Client) attempt(ctx context.Context, r request, target store.Store, sen
 	if r.at.IsLocal() {
 		c.job.requests.Add(1)
 	}
-	timeout := time.Duration(float64(c.options.Timeout) * (1 + float64(r.size)/sizePerTimeout))
+	timeout := time.Duration(float64(c.shared.Timeout) * (1 + float64(r.size)/sizePerTimeout))
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	start := time.Now()
+	r.pacer.begin(start, r.writes)
 	err := send(limited, target)
+	if r.pacer.end(start, max(r.writes, 1), errors.Is(err, store.ErrThrottled)) {
+		c.shared.Pool.Throttled(start)
+	}
 	switch {
 	case err == nil:
 		if r.timed && r.size <= maxTimedSize && !r.at.IsLocal() && !c.urgent {
-			c.options.Pool.Observe(start)
+			c.shared.Pool.Observe(start)
 		}
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case errors.Is(err, store.ErrThrottled):
-		c.options.Pool.Throttled(start)
 	case limited.Err() != nil && store.Transient(err):
 		return fmt.Errorf("%s took over %s: %w", r.operation, timeout.Round(time.Millisecond), err)
 	}

@@ -44,17 +44,17 @@ func (c *Client) Copy(ctx context.Context, source store.Object, to store.Target)
 }
 
 func (c *Client) shareStore(ctx context.Context, a, b store.Location) (bool, error) {
-	first, err := c.options.Open(ctx, a)
+	first, err := c.shared.Open(ctx, a)
 	if err != nil {
 		return false, err
 	}
-	second, err := c.options.Open(ctx, b)
+	second, err := c.shared.Open(ctx, b)
 	return first == second, err
 }
 
 func (c *Client) copyWithin(ctx context.Context, source store.Object, to store.Target) (etag string, err error) {
-	if source.IsLocal() || source.Size <= c.options.MultipartThreshold {
-		r := request{operation: "copy", at: to.Location, writes: true, size: source.Size, timed: true}
+	if source.IsLocal() || source.Size <= c.shared.MultipartThreshold {
+		r := request{operation: "copy", at: to.Location, writes: 1, size: source.Size, timed: true}
 		err = c.do(ctx, r, func(ctx context.Context, s store.Store) (err error) {
 			etag, err = s.Copy(ctx, source, to)
 			return err
@@ -85,7 +85,7 @@ func (c *Client) copyParts(ctx context.Context, source store.Object, to store.Lo
 		}
 		copies.Go(func() error {
 			defer c.parts.Release(1)
-			r := request{operation: "copy_part", at: to, writes: true, size: part.Size}
+			r := request{operation: "copy_part", at: to, writes: 1, size: part.Size}
 			return c.do(copyCtx, r, func(ctx context.Context, _ store.Store) error { return upload.CopyPart(ctx, part, source) })
 		})
 	}
@@ -100,8 +100,8 @@ func (c *Client) upload(ctx context.Context, to store.Target, size int64, fill f
 	var upload store.Upload
 	// Cancelling this request would leave an upload that nobody knows the name of.
 	lasting := context.WithoutCancel(ctx)
-	err = c.do(ctx, request{operation: "begin", at: to.Location, writes: true}, func(_ context.Context, s store.Store) (err error) {
-		limited, cancel := context.WithTimeout(lasting, c.options.Timeout)
+	err = c.do(ctx, request{operation: "begin", at: to.Location, writes: 1}, func(_ context.Context, s store.Store) (err error) {
+		limited, cancel := context.WithTimeout(lasting, c.shared.Timeout)
 		defer cancel()
 		upload, err = s.Begin(limited, to)
 		return err
@@ -110,7 +110,7 @@ func (c *Client) upload(ctx context.Context, to store.Target, size int64, fill f
 		return "", err
 	}
 	if err = fill(upload); err == nil {
-		r := request{operation: "complete", at: to.Location, writes: true, size: size}
+		r := request{operation: "complete", at: to.Location, writes: 1, size: size}
 		err = c.do(ctx, r, func(ctx context.Context, _ store.Store) (err error) {
 			etag, err = upload.Complete(ctx)
 			return err
@@ -128,10 +128,10 @@ func (c *Client) upload(ctx context.Context, to store.Target, size int64, fill f
 
 // split returns an object's parts, all but the last of one size. A small object has one.
 func (c *Client) split(size int64) []store.Part {
-	if size <= c.options.MultipartThreshold {
+	if size <= c.shared.MultipartThreshold {
 		return []store.Part{{Number: 1, Size: size}}
 	}
-	partSize := max(c.options.PartSize, (size+maxParts-1)/maxParts)
+	partSize := max(c.shared.PartSize, (size+maxParts-1)/maxParts)
 	var parts []store.Part
 	for offset := int64(0); offset < size; offset += partSize {
 		parts = append(parts, store.Part{Number: len(parts) + 1, Offset: offset, Size: min(partSize, size-offset)})

@@ -33,7 +33,7 @@ type Deleter struct {
 // NewDeleter starts a Deleter, which calls report for every object, from any
 // goroutine, with nil or the reason why it stays. Call Close when all are added.
 func (c *Client) NewDeleter(ctx context.Context, report func(store.Object, error)) *Deleter {
-	d := &Deleter{objects: make(chan store.Object, c.options.DeletePageSize), done: make(chan struct{})}
+	d := &Deleter{objects: make(chan store.Object, c.shared.DeletePageSize), done: make(chan struct{})}
 	go func() {
 		defer close(d.done)
 		c.batchDeletes(ctx, d.objects, report)
@@ -52,7 +52,7 @@ func (d *Deleter) Close() {
 
 func (c *Client) batchDeletes(ctx context.Context, objects <-chan store.Object, report func(store.Object, error)) {
 	var batches errgroup.Group
-	batches.SetLimit(max(deletesAtOnce, partsAtOnce/c.options.DeletePageSize))
+	batches.SetLimit(max(deletesAtOnce, partsAtOnce/c.shared.DeletePageSize))
 	defer func() { _ = batches.Wait() }()
 	var batch []store.Object
 	var due <-chan time.Time
@@ -69,10 +69,10 @@ func (c *Client) batchDeletes(ctx context.Context, objects <-chan store.Object, 
 		select {
 		case object, more := <-objects:
 			if !more {
-				flush(min(lastBatchSize, c.options.DeletePageSize))
+				flush(min(lastBatchSize, c.shared.DeletePageSize))
 				return
 			}
-			if batch = append(batch, object); len(batch) == c.options.DeletePageSize {
+			if batch = append(batch, object); len(batch) == c.shared.DeletePageSize {
 				flush(len(batch))
 			} else if due == nil {
 				due = time.After(linger)
@@ -86,7 +86,7 @@ func (c *Client) batchDeletes(ctx context.Context, objects <-chan store.Object, 
 // deleteBatch retries only the keys that failed for a passing reason.
 func (c *Client) deleteBatch(ctx context.Context, pending []store.Object, report func(store.Object, error)) {
 	outcomes := make(map[store.Object]error, len(pending))
-	err := c.do(ctx, request{operation: "delete", at: pending[0].Location, writes: true}, func(ctx context.Context, s store.Store) error {
+	err := c.do(ctx, request{operation: "delete", at: pending[0].Location, writes: len(pending)}, func(ctx context.Context, s store.Store) error {
 		failures, err := s.Delete(ctx, pending)
 		if err != nil {
 			return err
@@ -112,7 +112,7 @@ func (c *Client) deleteBatch(ctx context.Context, pending []store.Object, report
 
 // DeleteEach deletes objects of one bucket, and calls report as a Deleter does.
 func (c *Client) DeleteEach(ctx context.Context, objects []store.Object, report func(store.Object, error)) {
-	if len(objects) > min(lastBatchSize, c.options.DeletePageSize) {
+	if len(objects) > min(lastBatchSize, c.shared.DeletePageSize) {
 		deleter := c.NewDeleter(ctx, report)
 		for _, object := range objects {
 			deleter.Add(object)

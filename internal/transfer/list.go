@@ -15,8 +15,8 @@ import (
 
 const (
 	defaultRanges = 64
-	// pagesAhead bounds the pages that a listing holds for a slow consumer.
-	pagesAhead = 96
+	// A listing reads this many pages ahead of a consumer that is busy, or that waits for it.
+	aheadOfBusy, aheadOfWaiting = 24, 160
 	// startingCredit is the splits that a listing may make before it has earned any.
 	startingCredit = 4
 )
@@ -57,7 +57,7 @@ func (c *Client) Walk(ctx context.Context, query store.Query) iter.Seq2[[]store.
 	return func(yield func([]store.Object, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		w := &walk{
-			client: c, query: query, credit: startingCredit,
+			client: c, query: query, credit: startingCredit, splitter: splitter{prefix: query.Prefix.Key},
 			spans: []*span{{after: query.After}}, replies: make(chan reply), out: make(chan []store.Object),
 		}
 		var err error
@@ -102,8 +102,9 @@ type walk struct {
 	replies chan reply
 	out     chan []store.Object
 
-	spans          []*span
-	inFlight, held int
+	splitter splitter
+	spans    []*span
+	inFlight int
 	// credit is the splits that may still be made. A split wastes at most one
 	// request and a full page earns one, so a walk costs at most twice a serial one.
 	credit int
@@ -125,7 +126,6 @@ func (w *walk) run(ctx context.Context) error {
 		select {
 		case out <- next:
 			head.pages[0], head.pages = nil, head.pages[1:]
-			w.held--
 		case r := <-w.replies:
 			if err := w.absorb(r); err != nil {
 				return err
@@ -139,15 +139,19 @@ func (w *walk) run(ctx context.Context) error {
 
 // launch starts requests for the earliest spans first, since those are needed soonest.
 func (w *walk) launch(ctx context.Context) {
-	for i, s := range w.spans {
+	room := aheadOfWaiting
+	if len(w.spans[0].pages) > 0 {
+		room = aheadOfBusy
+	}
+	for _, s := range w.spans {
+		if room -= max(len(s.pages), 1); room < 0 {
+			return
+		}
 		if s.busy || s.done {
 			continue
 		}
 		if w.inFlight >= w.client.ranges {
 			w.client.job.rangesHeld.Store(true)
-			return
-		}
-		if starving := i == 0 && len(s.pages) == 0; !starving && w.held+w.inFlight >= pagesAhead {
 			return
 		}
 		s.busy = true
@@ -186,7 +190,6 @@ func (w *walk) absorb(r reply) error {
 		s.first = objects[0].Key
 	}
 	s.pages, s.after = append(s.pages, objects), objects[within-1].Key
-	w.held++
 	// A local listing has no round trips to overlap.
 	if !s.done && !w.query.Shallow && !w.query.Prefix.IsLocal() {
 		w.credit++
@@ -201,7 +204,7 @@ func (w *walk) split(s *span, page []store.Object) {
 		return
 	}
 	var added []*span
-	for _, point := range slices.Backward(splitPoints(len(w.query.Prefix.Key), s, page, w.credit)) {
+	for _, point := range slices.Backward(w.splitter.points(s, page, w.credit)) {
 		added, s.until = append(added, &span{after: point, until: s.until}), point
 	}
 	slices.Reverse(added)

@@ -50,7 +50,7 @@ func (c *Client) read(ctx context.Context, source store.Object, offset int64, in
 }
 
 func (c *Client) write(ctx context.Context, to store.Target, data []byte) (etag string, err error) {
-	r := request{operation: "write", at: to.Location, writes: true, size: int64(len(data)), timed: true}
+	r := request{operation: "write", at: to.Location, writes: 1, size: int64(len(data)), timed: true}
 	err = c.do(ctx, r, func(ctx context.Context, s store.Store) (err error) {
 		etag, err = s.Write(ctx, to, data)
 		return err

@@ -15,20 +15,30 @@ const (
 	stride = 6
 	// minPagesPerRange keeps most requests full.
 	minPagesPerRange = 1.5
-	maxSplitsAtOnce  = 4
+	maxSplitsAtOnce  = 8
 	// fineDigits is how many digits past a page's first difference are used.
 	fineDigits = 3
 )
 
-// splitPoints guesses up to most keys that cut the rest of a span into ranges of
-// like size. It reads keys as numbers, in the alphabet that the last page shows,
-// and extrapolates. A bad guess costs a request, never a key.
-func splitPoints(prefixLength int, s *span, page []store.Object, most int) []string {
-	line := newNumberLine(prefixLength, page)
+// splitter guesses where to cut a listing into ranges of like size. It reads keys
+// as numbers, with the digits that it has seen at each place, and extrapolates.
+// A bad guess costs a request, never a key.
+type splitter struct {
+	prefix string
+	// first is the listing's first key, and shared the characters that all keys so far start with.
+	first  string
+	shared int
+	// seen holds the lowest and highest digit at each place.
+	seen map[int][2]rune
+}
+
+// points returns up to most keys, in order, that cut the rest of a span.
+func (p *splitter) points(s *span, page []store.Object, most int) []string {
+	line := p.numberLine(page)
 	if line == nil {
 		return nil
 	}
-	last, end := line.position(s.after), line.end()
+	last, end := line.position(s.after), line.end
 	if s.until != "" {
 		end = line.position(s.until)
 	}
@@ -48,50 +58,68 @@ func splitPoints(prefixLength int, s *span, page []store.Object, most int) []str
 	return points
 }
 
-// numberLine maps keys to numbers by the digits that they have in some slots of a model key.
-// Digits are letters and numerals only, so a key made here never ends in a dot
-// segment, which MinIO rejects.
-type numberLine struct {
-	model    []rune
-	slots    []int
-	alphabet []rune
-}
-
-func newNumberLine(prefixLength int, page []store.Object) *numberLine {
+// numberLine returns nil for keys that show no digits.
+func (p *splitter) numberLine(page []store.Object) *numberLine {
 	lastKey := page[len(page)-1].Key
-	line := &numberLine{model: []rune(lastKey), alphabet: alphabetOf(page)}
-	if len(line.alphabet) < 2 {
-		return nil
+	if p.first == "" {
+		p.first, p.shared, p.seen = page[0].Key, math.MaxInt, map[int][2]rune{}
 	}
-	differsAt := len([]rune(lastKey[:commonPrefix(page[0].Key, lastKey)]))
-	for i, fine := len([]rune(lastKey[:prefixLength])), 0; i < len(line.model) && fine < fineDigits; i++ {
-		if _, isDigit := slices.BinarySearch(line.alphabet, line.model[i]); isDigit {
-			line.slots = append(line.slots, i)
-			if i >= differsAt {
-				fine++
-			}
+	p.shared = min(p.shared, firstDifference(p.first, lastKey))
+	differsAt := firstDifference(page[0].Key, lastKey)
+	alphabet := p.learn(page, differsAt+2*fineDigits)
+
+	line := &numberLine{model: []rune(lastKey), end: 1}
+	for i, fine := utf8.RuneCountInString(p.prefix), 0; i < len(line.model) && fine < fineDigits; i++ {
+		if !slices.Contains(alphabet, line.model[i]) {
+			continue
+		}
+		digits := alphabet
+		// A place that has rolled over has shown its range: months end at 1x, not 9x.
+		if bounds, known := p.seen[i]; known && i > p.shared {
+			digits = slices.DeleteFunc(slices.Clone(alphabet), func(r rune) bool { return r < bounds[0] || r > bounds[1] })
+		}
+		if len(digits) > 0 {
+			line.places = append(line.places, place{i, digits})
+			line.end *= float64(len(digits))
+		}
+		if i >= differsAt {
+			fine++
 		}
 	}
-	if len(line.slots) == 0 {
+	for ; line.end > 1<<52; line.places = line.places[1:] {
+		line.end /= float64(len(line.places[0].digits))
+	}
+	if len(line.places) == 0 {
 		return nil
 	}
-	exactDigits := int(52 / math.Log2(float64(len(line.alphabet))))
-	line.slots = line.slots[max(len(line.slots)-exactDigits, 0):]
 	return line
 }
 
-// alphabetOf collects the characters at which neighbouring keys differ, near the page's first difference.
-func alphabetOf(page []store.Object) []rune {
+// learn notes the digits of a page up to a place, and returns those at which neighbours differ.
+// Digits are letters and numerals only, so a point never ends in a dot segment, which MinIO rejects.
+func (p *splitter) learn(page []store.Object, lastPlace int) []rune {
 	var alphabet []rune
-	limit := commonPrefix(page[0].Key, page[len(page)-1].Key) + 2*fineDigits
-	for i := 1; i < len(page); i++ {
-		at := commonPrefix(page[i-1].Key, page[i].Key)
-		if at > limit {
+	for i, object := range page {
+		at := 0
+		if i > 0 && i < len(page)-1 {
+			at = firstDifference(page[i-1].Key, object.Key)
+		}
+		if at > lastPlace {
 			continue
 		}
-		for _, key := range []string{page[i-1].Key, page[i].Key} {
-			if r, _ := utf8.DecodeRuneInString(key[at:]); unicode.IsLetter(r) || unicode.IsDigit(r) {
-				alphabet = append(alphabet, r)
+		key := []rune(object.Key)
+		for place := at; place < min(lastPlace+1, len(key)); place++ {
+			digit := key[place]
+			if !unicode.IsLetter(digit) && !unicode.IsDigit(digit) {
+				continue
+			}
+			if bounds, known := p.seen[place]; !known {
+				p.seen[place] = [2]rune{digit, digit}
+			} else if digit < bounds[0] || digit > bounds[1] {
+				p.seen[place] = [2]rune{min(bounds[0], digit), max(bounds[1], digit)}
+			}
+			if place == at && i > 0 && i < len(page)-1 {
+				alphabet = append(alphabet, digit)
 			}
 		}
 	}
@@ -105,8 +133,8 @@ func alphabetOf(page []store.Object) []rune {
 	return slices.Compact(alphabet)
 }
 
-// commonPrefix returns the bytes of the whole characters that a and b start with.
-func commonPrefix(a, b string) int {
+// firstDifference returns the number of whole characters that a and b start with.
+func firstDifference(a, b string) int {
 	n := 0
 	for n < len(a) && n < len(b) && a[n] == b[n] {
 		n++
@@ -114,37 +142,48 @@ func commonPrefix(a, b string) int {
 	for n > 0 && n < len(a) && !utf8.RuneStart(a[n]) {
 		n--
 	}
-	return n
+	return utf8.RuneCountInString(a[:n])
 }
 
-func (l *numberLine) end() float64 { return math.Pow(float64(len(l.alphabet)), float64(len(l.slots))) }
+// numberLine maps keys to numbers from 0 to end, by their digits at some places of a model key.
+type numberLine struct {
+	model  []rune
+	places []place
+	end    float64
+}
+
+type place struct {
+	index  int
+	digits []rune
+}
 
 func (l *numberLine) position(key string) float64 {
-	runes := []rune(key)
-	position, unit, slot := 0.0, l.end(), 0
-	for i := 0; i < len(runes) && slot < len(l.slots); i++ {
-		if i == l.slots[slot] {
-			slot++
-			unit /= float64(len(l.alphabet))
-			digit, exact := slices.BinarySearch(l.alphabet, runes[i])
-			if position += float64(digit) * unit; !exact {
-				break
+	position, unit, places := 0.0, l.end, l.places
+	for i, r := range []rune(key) {
+		switch {
+		case len(places) == 0:
+			return position
+		case i == places[0].index:
+			unit /= float64(len(places[0].digits))
+			digit, exact := slices.BinarySearch(places[0].digits, r)
+			if position, places = position+float64(digit)*unit, places[1:]; !exact {
+				return position
 			}
-		} else if runes[i] != l.model[i] {
-			if runes[i] > l.model[i] {
-				position += unit
-			}
-			break
+		case r > l.model[i]:
+			return position + unit
+		case r < l.model[i]:
+			return position
 		}
 	}
 	return position
 }
 
 func (l *numberLine) key(position float64) string {
-	runes := slices.Clone(l.model[:l.slots[len(l.slots)-1]+1])
-	number, base := uint64(position), uint64(len(l.alphabet))
-	for _, slot := range slices.Backward(l.slots) {
-		runes[slot], number = l.alphabet[number%base], number/base
+	runes := slices.Clone(l.model[:l.places[len(l.places)-1].index+1])
+	number := uint64(position)
+	for _, place := range slices.Backward(l.places) {
+		base := uint64(len(place.digits))
+		runes[place.index], number = place.digits[number%base], number/base
 	}
 	return string(runes)
 }

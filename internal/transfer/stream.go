@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/s3mover/s3mover/store"
 )
@@ -18,9 +17,6 @@ import (
 const memoryBudget = 128 << 20
 
 var errCorrupt = errors.New("two reads of the same version gave different bytes")
-
-// NewMemory returns the budget for Options.Memory.
-func NewMemory() *semaphore.Weighted { return semaphore.NewWeighted(memoryBudget) }
 
 // stream copies through this process. The receiving store checks what it is
 // sent; what is read from a remote store is checked here, before it is published.
@@ -59,7 +55,7 @@ func (c *Client) streamParts(ctx context.Context, source store.Object, to store.
 	}
 	close(hashed[0])
 	err := c.readParts(ctx, source, func(ctx context.Context, part store.Part, data []byte) error {
-		r := request{operation: "write_part", at: to, writes: true, size: part.Size}
+		r := request{operation: "write_part", at: to, writes: 1, size: part.Size}
 		err := c.do(ctx, r, func(ctx context.Context, _ store.Store) error { return upload.WritePart(ctx, part, data) })
 		if err != nil || source.IsLocal() {
 			return err
@@ -91,11 +87,11 @@ func (c *Client) readParts(ctx context.Context, source store.Object, use func(co
 	reads, readCtx := errgroup.WithContext(ctx)
 	for _, part := range c.split(source.Size) {
 		weight := min(part.Size, memoryBudget)
-		if c.options.Memory.Acquire(readCtx, weight) != nil {
+		if c.shared.memory.Acquire(readCtx, weight) != nil {
 			return errors.Join(reads.Wait(), context.Cause(ctx))
 		}
 		reads.Go(func() error {
-			defer c.options.Memory.Release(weight)
+			defer c.shared.memory.Release(weight)
 			data := make([]byte, part.Size)
 			if err := c.read(readCtx, source, part.Offset, data); err != nil {
 				return err

@@ -66,10 +66,13 @@ func firstLevel(query store.Query) (level, error) {
 		return level{}, err
 	}
 	names, err := readNames(dir)
+	start := query.Prefix.Rel(dir)
+	if err == nil && len(names) == 0 && start == "" {
+		return level{dir, []string{""}}, nil // An empty directory lists as its own marker.
+	}
 	if err = classify(err); err != nil && !errors.Is(err, store.ErrNotFound) {
 		return level{}, err
 	}
-	start := query.Prefix.Rel(dir)
 	return level{dir, slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, start) })}, nil
 }
 

@@ -64,6 +64,8 @@ type Store struct {
 	options     s3.Options
 	signer      *v4.Signer
 	transport   *http.Transport
+	// buffers holds *bytes.Buffer for replies.
+	buffers sync.Pool
 	// answered turns true at the endpoint's first reply.
 	answered atomic.Bool
 	// What is known of each bucket: its *route, the *fact that it encrypts by

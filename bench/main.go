@@ -1,0 +1,94 @@
+// Command bench times s3mover beside s5cmd, mc and rclone, in one run, and
+// checks what each tool left in the store. It prints Markdown tables.
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime/pprof"
+	"time"
+
+	"github.com/s3mover/s3mover/mover"
+)
+
+// profileVariable names the file to which a library row writes its CPU profile.
+const profileVariable = "CPU_PROFILE"
+
+// options are the command's flags.
+type options struct {
+	binary     string
+	runs       int
+	limit      time.Duration
+	contenders *regexp.Regexp
+}
+
+func main() {
+	if err := run(context.Background()); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	var opts options
+	flag.StringVar(&opts.binary, "binary", "bin/s3mover", "the s3mover to time")
+	flag.IntVar(&opts.runs, "runs", 3, "runs per row, of which the median is shown; a row that takes over 20 s runs once")
+	flag.DurationVar(&opts.limit, "limit", 90*time.Second, "when to stop a peer")
+	only := flag.String("only", "", "run just the scenarios whose names match this expression")
+	tools := flag.String("tools", "", "run just the rows whose names match this expression")
+	job := flag.String("job", "", "run this JSON job through the library, as the library rows do")
+	flag.Parse()
+	if *job != "" {
+		return runLibrary(ctx, *job)
+	}
+	wanted, err := regexp.Compile(*only)
+	if err != nil {
+		return err
+	}
+	if opts.contenders, err = regexp.Compile(*tools); err != nil {
+		return err
+	}
+	for _, s := range scenarios() {
+		if wanted.MatchString(s.name) {
+			if err := s.run(ctx, opts); err != nil {
+				return fmt.Errorf("%s: %w", s.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func runLibrary(ctx context.Context, encoded string) error {
+	var job mover.Job
+	if err := json.Unmarshal([]byte(encoded), &job); err != nil {
+		return err
+	}
+	if path := os.Getenv(profileVariable); path != "" {
+		file, err := os.Create(path)
+		if err != nil {
+			return err
+		}
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	m, err := mover.New(mover.Config{})
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	out := bufio.NewWriter(os.Stdout)
+	_, err = m.Run(ctx, job, mover.Observer{Event: func(event mover.Event) {
+		if event.Type == mover.Object {
+			_, _ = fmt.Fprintln(out, event.Location) // Flush returns the error.
+		}
+	}})
+	return errors.Join(err, out.Flush())
+}

@@ -1,0 +1,173 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// slowRun is the time beyond which a row is not repeated.
+const slowRun = 20 * time.Second
+
+var peakPattern = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
+
+// scenario is one piece of work that several tools do.
+type scenario struct {
+	name, title string
+	profile     profile
+	// objects is how many files the work handles.
+	objects int
+	// seed fills a fresh site, and returns the check of a tool's result.
+	seed       func(ctx context.Context, at *site) (check, error)
+	contenders []contender
+}
+
+// check judges the store, and the number of lines that the tool printed.
+type check func(ctx context.Context, lines int) error
+
+// contender is one tool at one set of flags.
+type contender struct {
+	name string
+	// commands run in turn. Their arguments may use the words that site.command expands.
+	commands [][]string
+	// ours rows must succeed, and are never stopped.
+	ours bool
+}
+
+type result struct {
+	wall, cpu           time.Duration
+	peakBytes           int
+	requests, throttled int
+	// problem is why a peer's time does not count.
+	problem string
+}
+
+func (s scenario) run(ctx context.Context, opts options) error {
+	fmt.Printf("\n### %s\n\n`%s`, profile `%s`\n\n", s.title, s.name, s.profile)
+	fmt.Println("| Tool | Seconds | Files/s | Against the first row | Requests | CPU s | Peak MB |\n|---|--:|--:|--:|--:|--:|--:|")
+	var first time.Duration
+	for _, c := range s.contenders {
+		if !opts.contenders.MatchString(c.name) {
+			continue
+		}
+		var results []result
+		for len(results) < opts.runs && (len(results) == 0 || results[0].wall < slowRun && results[0].problem == "") {
+			r, err := s.once(ctx, opts, c)
+			if err != nil {
+				return fmt.Errorf("%s: %w", c.name, err)
+			}
+			results = append(results, r)
+		}
+		slices.SortFunc(results, func(a, b result) int { return cmp.Compare(a.wall, b.wall) })
+		median := results[len(results)/2]
+		first = cmp.Or(first, median.wall)
+		fmt.Println(median.row(c.name, s.objects, first))
+	}
+	return nil
+}
+
+func (r result) row(name string, objects int, first time.Duration) string {
+	if r.problem != "" {
+		return fmt.Sprintf("| %s | %s | | | | | |", name, r.problem)
+	}
+	requests := ""
+	if r.requests > 0 {
+		requests = humanize.Comma(int64(r.requests))
+	}
+	if r.throttled > 0 {
+		requests += fmt.Sprintf(" (%.1f%% refused)", 100*float64(r.throttled)/float64(r.requests))
+	}
+	return fmt.Sprintf("| %s | %.2f | %s | %.2fx | %s | %.2f | %d |", name, r.wall.Seconds(), humanize.Comma(int64(float64(objects)/r.wall.Seconds())),
+		r.wall.Seconds()/first.Seconds(), requests, r.cpu.Seconds(), r.peakBytes/1e6)
+}
+
+// once times one contender on a store of its own.
+func (s scenario) once(ctx context.Context, opts options, c contender) (r result, err error) {
+	at, err := openSite(ctx, s.profile, opts.binary)
+	if err != nil {
+		return r, err
+	}
+	defer at.close()
+	verify, err := s.seed(ctx, at)
+	if err != nil {
+		return r, fmt.Errorf("seed: %w", err)
+	}
+	at.beginMeasuring()
+	limited, cancel := context.WithTimeout(ctx, map[bool]time.Duration{true: time.Hour, false: opts.limit}[c.ours])
+	defer cancel()
+	var lines lineCounter
+	for _, command := range c.commands {
+		if err = r.add(at.command(limited, command), &lines); err != nil {
+			break
+		}
+	}
+	if at.Fake != nil {
+		stats := at.Fake.TakeStats()
+		r.requests, r.throttled = stats.Requests, stats.Throttled
+	}
+	if err == nil {
+		err = verify(ctx, int(lines))
+	}
+	switch {
+	case err == nil || c.ours || errors.Is(err, exec.ErrNotFound):
+		return r, err
+	case limited.Err() != nil:
+		r.problem = fmt.Sprintf("stopped at %.0f", opts.limit.Seconds())
+	default:
+		fmt.Fprintf(os.Stderr, "%s: %.300s\n", c.name, err)
+		r.problem = fmt.Sprintf("failed after %.0f", r.wall.Seconds())
+	}
+	return r, nil
+}
+
+// add runs a command and adds its cost. Peak memory is polled, since the
+// kernel's own figure would include the memory of this process at the fork.
+func (r *result) add(cmd *exec.Cmd, lines *lineCounter) error {
+	var messages bytes.Buffer
+	cmd.Stdout, cmd.Stderr = lines, &messages
+	start := time.Now()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	done := make(chan error)
+	go func() { done <- cmd.Wait() }()
+	for {
+		select {
+		case err := <-done:
+			r.wall += time.Since(start)
+			r.cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+			if err != nil {
+				return fmt.Errorf("%w: %s", err, messages.Bytes())
+			}
+			return nil
+		case <-time.After(20 * time.Millisecond):
+			r.peakBytes = max(r.peakBytes, peakMemory(cmd.Process.Pid))
+		}
+	}
+}
+
+func peakMemory(pid int) int {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if match := peakPattern.FindSubmatch(status); match != nil {
+		kilobytes, _ := strconv.Atoi(string(match[1]))
+		return kilobytes << 10
+	}
+	return 0
+}
+
+type lineCounter int
+
+func (c *lineCounter) Write(data []byte) (int, error) {
+	*c += lineCounter(bytes.Count(data, []byte("\n")))
+	return len(data), nil
+}

@@ -1,0 +1,156 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/s3mover/s3mover/internal/testenv"
+	"github.com/s3mover/s3mover/mover"
+)
+
+func scenarios() []scenario {
+	ours := moveRows(instant)[:1]
+	return []scenario{
+		move("mv-remote", "Move 30,000 files of 1 KiB in 500 partitions", remote, partitioned(500, 60), moveRows(remote)),
+		move("mv-minio", "Move 6,000 files of 1 KiB in 100 partitions", onMinIO, partitioned(100, 60), moveRows(onMinIO)),
+		move("mv-throttled", "Move 24,000 files, with 3,500 writes a second allowed", throttled, partitioned(400, 60), brief(moveRows(throttled))),
+		move("mv-one", "Move one file", remote, hashed(1), brief(moveRows(remote))[:2]),
+		move("mv-200", "Move 200 files", remote, partitioned(10, 20), brief(moveRows(remote))),
+		move("mv-5000-partitions", "Move 5,000 partitions of 4 files", remote, partitioned(5000, 4), brief(moveRows(remote))),
+		move("mv-flat", "Move 20,000 files with hashed names", remote, hashed(20_000), brief(moveRows(remote))),
+		move("mv-skewed", "Move 20,000 files, nine in ten of them in one partition", remote, skewed(20_000), brief(moveRows(remote))),
+		move("mv-deep", "Move 20,000 files in five levels of partitions", remote, deep(20_000), brief(moveRows(remote))),
+		move("mv-large", "Move 4 files of 2 GiB", remote, hashed(4).sized(2<<30), brief(moveRows(remote))[:2]),
+		move("mv-250k", "Move 250,000 files", instant, partitioned(2500, 100).sized(64), ours),
+		move("mv-2500k", "Move 2,500,000 files", instant, partitioned(25_000, 100).sized(64), ours),
+		overwrite("overwrite-remote", "Overwrite 10,000 files in 500 partitions, keeping the old ones", remote, partitioned(500, 20), tree{}, true),
+		overwrite("overwrite-minio", "Overwrite 3,000 files in 150 partitions, keeping the old ones", onMinIO, partitioned(150, 20), tree{}, true),
+		overwrite("overwrite-small", "Overwrite the only partition, of 10 files", remote, partitioned(1, 10), tree{}, false),
+		overwrite("overwrite-small-in-large", "Overwrite one partition of 10 files among 100,000", remote, partitioned(1, 10), otherPartitions(100_000), false),
+		overwrite("overwrite-100k", "Overwrite 100,000 files", instant, partitioned(1000, 100).sized(64), tree{}, false),
+		overwrite("overwrite-1000k", "Overwrite 1,000,000 files", instant, partitioned(10_000, 100).sized(64), tree{}, false),
+		list("ls-partitioned", "List 200,000 files in 2,000 partitions", partitioned(2000, 100).sized(64)),
+		list("ls-flat", "List 200,000 files with hashed names", hashed(200_000).sized(64)),
+		list("ls-skewed", "List 200,000 files, nine in ten of them in one partition", skewed(200_000).sized(64)),
+		list("ls-deep", "List 200,000 files in five levels of partitions", deep(200_000).sized(64)),
+		purge(), expunge(), undo(),
+		upload("upload-small", "Upload 3,000 files of 16 KiB", partitioned(100, 30).sized(16<<10)),
+		upload("upload-large", "Upload 4 files of 256 MiB", hashed(4).sized(256<<20)),
+		download("download-small", "Download 3,000 files of 16 KiB", partitioned(100, 30).sized(16<<10)),
+		download("download-large", "Download 4 files of 256 MiB", hashed(4).sized(256<<20)),
+	}
+}
+
+func move(name, title string, p profile, files tree, rows []contender) scenario {
+	return scenario{name, title, p, files.count, func(ctx context.Context, at *site) (check, error) {
+		return func(ctx context.Context, _ int) error {
+			return errors.Join(at.holds(ctx, "dst/", files), at.holds(ctx, "src/", tree{}))
+		}, at.put(ctx, "src/", files)
+	}, rows}
+}
+
+func seedOverwrite(ctx context.Context, at *site, files tree) error {
+	return errors.Join(at.put(ctx, "wh/t/", files.old()), at.put(ctx, "stage/", files))
+}
+
+func overwrite(name, title string, p profile, files, others tree, withPeers bool) scenario {
+	rows := []contender{row("s3mover", "S3MOVER load --overwrite S3:stage S3:wh/t")}
+	if withPeers {
+		rows = append(rows, libraryRow(mover.Job{Kind: mover.Load, Source: "S3:stage", Destination: "S3:wh/t", Overwrite: true}))
+		rows = append(rows, s5cmdRows("mv twice", workersFor(p), "mv S3:wh/t/* S3:wh/.Trash/old/wh/t/", "mv S3:stage/* S3:wh/t/")...)
+	}
+	return scenario{name, title, p, files.count, func(ctx context.Context, at *site) (check, error) {
+		return func(ctx context.Context, _ int) error {
+			return errors.Join(at.holds(ctx, "wh/t/", files.plus(others)), at.holdsSaved(ctx, files.old()), at.holds(ctx, "stage/", tree{}))
+		}, errors.Join(seedOverwrite(ctx, at, files), at.put(ctx, "wh/t/", others))
+	}, rows}
+}
+
+func list(name, title string, files tree) scenario {
+	return scenario{name, title, remote, files.count, func(ctx context.Context, at *site) (check, error) {
+		return func(_ context.Context, lines int) error {
+			if lines != files.count {
+				return fmt.Errorf("it listed %d files of %d", lines, files.count)
+			}
+			return nil
+		}, at.put(ctx, "src/", files)
+	}, []contender{
+		row("s3mover", "S3MOVER ls -r S3:src"), libraryRow(mover.Job{Kind: mover.List, Source: "S3:src", Recursive: true}),
+		row("s5cmd", "s5cmd ls S3:src/*"), row("mc", "mc ls -r MC:src/"),
+		row("rclone", "rclone -q lsf -R --files-only --fast-list RCLONE:src"),
+	}}
+}
+
+func removalRows(prefix string) []contender {
+	return append(s5cmdRows("rm", []string{"256"}, "rm S3:"+prefix+"*"), row("mc rm", "mc -q rm -r --force MC:"+prefix))
+}
+
+func purge() scenario {
+	files := partitioned(1000, 100).sized(64)
+	return scenario{"rm-purge", "Delete 100,000 files for good", remote, files.count, func(ctx context.Context, at *site) (check, error) {
+		return func(ctx context.Context, _ int) error { return at.holds(ctx, "", tree{}) }, at.put(ctx, "wh/t/", files)
+	}, append([]contender{row("s3mover", "S3MOVER rm --purge S3:wh/t"), libraryRow(mover.Job{Kind: mover.Remove, Source: "S3:wh/t", Purge: true})}, removalRows("wh/t/")...)}
+}
+
+func expunge() scenario {
+	files := partitioned(1000, 100).sized(64)
+	return scenario{"expunge", "Expunge a trash entry of 100,000 files", remote, files.count, func(ctx context.Context, at *site) (check, error) {
+		if err := at.put(ctx, "wh/t/", files); err != nil {
+			return nil, err
+		}
+		return func(ctx context.Context, _ int) error { return at.holds(ctx, "", tree{}) }, at.prepare(ctx, mover.Job{Kind: mover.Remove, Source: at.At("wh/t")})
+	}, append([]contender{row("s3mover", "S3MOVER trash expunge --set fs.trash.interval=0 S3:wh")}, removalRows("wh/.Trash/")...)}
+}
+
+func undo() scenario {
+	files := partitioned(500, 20)
+	return scenario{"undo", "Undo an overwrite of 10,000 files, keeping the new ones", remote, files.count, func(ctx context.Context, at *site) (check, error) {
+		if err := seedOverwrite(ctx, at, files); err != nil {
+			return nil, err
+		}
+		if err := at.prepare(ctx, mover.Job{Kind: mover.Load, Source: at.At("stage"), Destination: at.At("wh/t"), Overwrite: true}); err != nil {
+			return nil, err
+		}
+		saved, err := at.inventory(ctx, "wh/.Trash/")
+		at.entry, _, _ = strings.Cut(slices.Min(slices.Collect(maps.Keys(saved))), "/")
+		return func(ctx context.Context, _ int) error {
+			return errors.Join(at.holds(ctx, "wh/t/", files.old()), at.holdsSaved(ctx, files))
+		}, err
+	}, append([]contender{row("s3mover", "S3MOVER undo S3:wh/t")},
+		s5cmdRows("mv twice", workersFor(remote), "mv S3:wh/t/* S3:wh/.Trash/new/wh/t/", "mv S3:wh/.Trash/ENTRY/wh/t/* S3:wh/t/")...)}
+}
+
+func transferRows(from, to [4]string) []contender {
+	return slices.Concat(
+		[]contender{row("s3mover", "S3MOVER mv "+from[0]+" "+to[0])},
+		s5cmdRows("mv", workersFor(onMinIO), "mv "+from[1]+"* "+to[1]),
+		[]contender{row("mc mv", "mc -q mv -r "+from[2]+" "+to[2]), rcloneRow("16", "move "+from[3]+" "+to[3])})
+}
+
+// spellings gives one directory in the words of s3mover, s5cmd, mc and rclone.
+func spellings(local bool) [4]string {
+	if local {
+		return [4]string{"DIR/files/", "DIR/files/", "DIR/files/", "DIR/files/"}
+	}
+	return [4]string{"S3:files/", "S3:files/", "MC:files/", "RCLONE:files/"}
+}
+
+func upload(name, title string, files tree) scenario {
+	return scenario{name, title, onMinIO, files.count, func(_ context.Context, at *site) (check, error) {
+		return func(ctx context.Context, _ int) error {
+			return errors.Join(at.holds(ctx, "files/", files), at.holdsLocally(tree{}))
+		}, testenv.WriteTree(at.dir, files.files("files/"))
+	}, transferRows(spellings(true), spellings(false))}
+}
+
+func download(name, title string, files tree) scenario {
+	return scenario{name, title, onMinIO, files.count, func(ctx context.Context, at *site) (check, error) {
+		return func(ctx context.Context, _ int) error {
+			return errors.Join(at.holds(ctx, "files/", tree{}), at.holdsLocally(files))
+		}, at.put(ctx, "files/", files)
+	}, transferRows(spellings(false), spellings(true))}
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"crypto/md5"
+	"fmt"
+	"time"
+)
+
+const small = 1024
+
+// partitioned spreads files evenly over days.
+func partitioned(partitions, each int) tree {
+	return tree{count: partitions * each, size: small, version: "new", name: func(i int) string {
+		day := time.Date(2020, 1, 1+i/each, 0, 0, 0, 0, time.UTC)
+		return fmt.Sprintf("day=%s/part-%05d.parquet", day.Format(time.DateOnly), i%each)
+	}}
+}
+
+// hashed is one flat directory.
+func hashed(count int) tree {
+	return tree{count: count, size: small, version: "new", name: func(i int) string { return fmt.Sprintf("%x", md5.Sum(fmt.Append(nil, i))) }}
+}
+
+// skewed has nine files in ten in one partition, and the rest in partitions of five.
+func skewed(count int) tree {
+	return tree{count: count, size: small, version: "new", name: func(i int) string {
+		if i%10 != 0 {
+			return fmt.Sprintf("customer=417/%06d_0", i)
+		}
+		return fmt.Sprintf("customer=%d/%06d_0", i/50, i)
+	}}
+}
+
+// deep has five levels of partitions.
+func deep(count int) tree {
+	regions := []string{"apac", "emea", "latam", "north-america"}
+	return tree{count: count, size: small, version: "new", name: func(i int) string {
+		return fmt.Sprintf("region=%s/year=%d/month=%d/day=%d/hour=%d/data-%d.orc", regions[i%4], 2020+i/4%3, 1+i/12%12, 1+i/144%28, i/4032%24, i)
+	}}
+}
+
+func (t tree) sized(size int) tree {
+	t.size = size
+	return t
+}
+
+func (t tree) old() tree {
+	t.version = "old"
+	return t
+}
+
+// otherPartitions are none of those that partitioned makes.
+func otherPartitions(count int) tree {
+	return tree{count: count, size: small, version: "new", name: func(i int) string { return fmt.Sprintf("day=other-%06d/part-0", i) }}
+}
+
+// plus is the files of both trees, which must differ only in their names.
+func (t tree) plus(other tree) tree {
+	both := t
+	both.count += other.count
+	both.name = func(i int) string {
+		if i < t.count {
+			return t.name(i)
+		}
+		return other.name(i - t.count)
+	}
+	return both
+}

@@ -1,0 +1,203 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/md5"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+
+	"github.com/s3mover/s3mover/internal/memstore"
+	"github.com/s3mover/s3mover/internal/s3test"
+	"github.com/s3mover/s3mover/internal/testenv"
+	"github.com/s3mover/s3mover/mover"
+	"github.com/s3mover/s3mover/store"
+)
+
+// profile names a kind of store; docs/benchmarks.md describes each.
+type profile string
+
+const (
+	onMinIO   profile = "minio"
+	remote    profile = "remote"
+	throttled profile = "throttled"
+	instant   profile = "no latency"
+)
+
+// site is a fresh bucket and a local directory.
+type site struct {
+	testenv.Bucket
+	dir, binary string
+	// entry is the trash entry that seeding made, if any.
+	entry string
+}
+
+func openSite(ctx context.Context, p profile, binary string) (*site, error) {
+	dir, err := testenv.ScratchDir()
+	if err != nil {
+		return nil, err
+	}
+	var endpoint *testenv.Endpoint
+	if p == onMinIO {
+		endpoint, err = testenv.StartMinIO()
+	} else {
+		model := map[profile]s3test.Profile{remote: s3test.Remote(), throttled: s3test.Throttled()}[p]
+		endpoint, err = testenv.StartFake(memstore.Quirks{DefaultEncryption: "AES256"}, model)
+	}
+	if err != nil {
+		return nil, err
+	}
+	bucket, err := endpoint.NewBucket(ctx)
+	return &site{Bucket: bucket, dir: dir, binary: binary}, err
+}
+
+func (s *site) close() {
+	s.Close()
+	_ = os.RemoveAll(s.dir)
+}
+
+func (s *site) beginMeasuring() {
+	runtime.GC()
+	if s.Fake != nil {
+		s.Fake.TakeStats()
+	}
+}
+
+// command expands these words: S3MOVER and BENCH are programs, DIR is the local
+// directory, ENTRY the trash entry, and S3:, MC: and RCLONE: each start a key as that tool spells it.
+func (s *site) command(ctx context.Context, words []string) *exec.Cmd {
+	expand := strings.NewReplacer("S3MOVER", s.binary, "BENCH", os.Args[0], "DIR", s.dir, "ENTRY", s.entry,
+		"S3:", s.At(""), "MC:", "store/"+s.Name+"/", "RCLONE:", "store:"+s.Name+"/")
+	args := make([]string, len(words))
+	for i, word := range words {
+		args[i] = expand.Replace(word)
+	}
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	cmd.Env = append(s.Environ(), "HOME="+s.dir, profileVariable+"="+os.Getenv(profileVariable), "PATH="+os.Getenv("PATH"), "S3_ENDPOINT_URL="+s.URL, "MC_REGION=us-east-1",
+		"MC_HOST_store="+strings.Replace(s.URL, "://", "://"+s3test.AccessKey+":"+s3test.SecretKey+"@", 1),
+		"RCLONE_CONFIG_STORE_TYPE=s3", "RCLONE_CONFIG_STORE_PROVIDER=Minio", "RCLONE_CONFIG_STORE_ENV_AUTH=true", "RCLONE_CONFIG_STORE_ENDPOINT="+s.URL)
+	return cmd
+}
+
+// tree is a set of files of one size, each with content of its own.
+type tree struct {
+	count, size int
+	name        func(i int) string
+	// version tells an old file from the new one of the same name.
+	version string
+}
+
+// sparseSize is where files on the in-memory store become zeros, which take no memory.
+const sparseSize = 1 << 30
+
+func (t tree) content(i int) string {
+	line := fmt.Sprintf("%s %s\n", t.version, t.name(i))
+	return strings.Repeat(line, t.size/len(line)+1)[:t.size]
+}
+
+func (t tree) files(prefix string) testenv.Files {
+	files := testenv.Files{}
+	for i := range t.count {
+		files[prefix+t.name(i)] = t.content(i)
+	}
+	return files
+}
+
+// put skips the model's latency, which would only slow the seeding.
+func (s *site) put(ctx context.Context, prefix string, t tree) (err error) {
+	if s.Fake == nil {
+		return s.Put(ctx, t.files(prefix))
+	}
+	for i := 0; i < t.count && err == nil; i++ {
+		to := store.Target{Location: store.Location{Bucket: s.Name, Key: prefix + t.name(i)}}
+		if t.size >= sparseSize {
+			_, err = s.Fake.WriteZeros(to, int64(t.size))
+		} else {
+			_, err = s.Fake.Write(ctx, to, []byte(t.content(i)))
+		}
+	}
+	return err
+}
+
+// inventory returns the size and ETag of each file below prefix.
+func (s *site) inventory(ctx context.Context, prefix string) (map[string]store.Object, error) {
+	found := map[string]store.Object{}
+	if s.Fake == nil {
+		objects, err := s.List(ctx, prefix)
+		for _, object := range objects {
+			found[strings.TrimPrefix(object.Key, prefix)] = store.Object{Size: object.Size, ETag: object.ETag}
+		}
+		return found, err
+	}
+	for query := (store.Query{Prefix: store.Location{Bucket: s.Name, Key: prefix}}); ; {
+		page, err := s.Fake.List(ctx, query)
+		for _, object := range page.Objects {
+			found[strings.TrimPrefix(object.Key, prefix)] = object
+		}
+		if query.Cursor = page.Next; page.Next == nil {
+			return found, err
+		}
+	}
+}
+
+// holds checks that prefix has exactly the tree's files.
+func (s *site) holds(ctx context.Context, prefix string, t tree) error {
+	found, err := s.inventory(ctx, prefix)
+	if err != nil || len(found) != t.count {
+		return cmp.Or(err, fmt.Errorf("%s has %d files, not %d", prefix, len(found), t.count))
+	}
+	for i := range t.count {
+		object, exists := found[t.name(i)]
+		intact := exists && object.Size == int64(t.size)
+		switch {
+		case !intact || t.size >= sparseSize:
+		case strings.Contains(object.ETag, "-"):
+			files, err := s.Read(ctx, prefix+t.name(i))
+			intact = err == nil && files[""] == t.content(i)
+		default:
+			intact = object.ETag == fmt.Sprintf("%x", md5.Sum([]byte(t.content(i))))
+		}
+		if !intact {
+			return fmt.Errorf("%s%s is missing or has other content", prefix, t.name(i))
+		}
+	}
+	return nil
+}
+
+// holdsSaved checks that the trash has exactly these files of the table wh/t.
+func (s *site) holdsSaved(ctx context.Context, files tree) error {
+	saved, err := s.inventory(ctx, "wh/.Trash/")
+	if err != nil {
+		return err
+	}
+	for key := range saved {
+		if prefix, _, found := strings.Cut(key, "wh/t/"); found {
+			return s.holds(ctx, "wh/.Trash/"+prefix+"wh/t/", files)
+		}
+	}
+	return errors.New("the trash is empty")
+}
+
+func (s *site) holdsLocally(t tree) error {
+	found, err := testenv.ReadTree(s.dir + "/files")
+	if err == nil && !maps.Equal(found, t.files("")) {
+		err = fmt.Errorf("the local directory has %d files, and not the %d expected", len(found), t.count)
+	}
+	return err
+}
+
+// prepare runs a job as part of seeding the in-memory store, without its latency.
+func (s *site) prepare(ctx context.Context, job mover.Job) error {
+	m, err := mover.New(mover.Config{Remote: s.Fake.Store})
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	_, err = m.Run(ctx, job, mover.Observer{})
+	return err
+}

@@ -1,0 +1,166 @@
+package mover_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/s3mover/s3mover/store"
+)
+
+var errKilled = errors.New("the process was killed")
+
+// call is one request to a store.
+type call struct {
+	ctx       context.Context
+	operation string
+	// keys are what it reads or lists, or else what it writes or deletes.
+	keys   []string
+	writes bool
+	// apply sends the request. Of a bulk delete it sends the first n keys.
+	apply func(n int) error
+}
+
+func (c call) send() error { return c.apply(len(c.keys)) }
+
+func (c call) touches(part string) bool {
+	return strings.Contains(strings.Join(c.keys, "\n"), part)
+}
+
+// hook decides a request's fate.
+type hook func(call) error
+
+type hooked struct {
+	store.Store
+	hook hook
+}
+
+func (h *hooked) List(ctx context.Context, query store.Query) (page store.Page, err error) {
+	err = h.hook(call{ctx, "list", []string{query.Prefix.Key}, false, func(int) (err error) {
+		page, err = h.Store.List(ctx, query)
+		return err
+	}})
+	return page, err
+}
+
+func (h *hooked) Stat(ctx context.Context, at store.Location) (object store.Object, err error) {
+	err = h.hook(call{ctx, "stat", []string{at.Key}, false, func(int) (err error) {
+		object, err = h.Store.Stat(ctx, at)
+		return err
+	}})
+	return object, err
+}
+
+func (h *hooked) Read(ctx context.Context, source store.Object, offset int64, into []byte) error {
+	return h.hook(call{ctx, "read", []string{source.Key}, false, func(int) error { return h.Store.Read(ctx, source, offset, into) }})
+}
+
+func (h *hooked) Write(ctx context.Context, to store.Target, data []byte) (etag string, err error) {
+	err = h.hook(call{ctx, "write", []string{to.Key}, true, func(int) (err error) {
+		etag, err = h.Store.Write(ctx, to, data)
+		return err
+	}})
+	return etag, err
+}
+
+func (h *hooked) Copy(ctx context.Context, source store.Object, to store.Target) (etag string, err error) {
+	err = h.hook(call{ctx, "copy", []string{to.Key}, true, func(int) (err error) {
+		etag, err = h.Store.Copy(ctx, source, to)
+		return err
+	}})
+	return etag, err
+}
+
+func (h *hooked) Delete(ctx context.Context, objects []store.Object) (failures map[int]error, err error) {
+	keys := make([]string, len(objects))
+	for i, object := range objects {
+		keys[i] = object.Key
+	}
+	err = h.hook(call{ctx, "delete", keys, true, func(n int) (err error) {
+		failures, err = h.Store.Delete(ctx, objects[:n])
+		return err
+	}})
+	return failures, err
+}
+
+// moment is where in a request a process dies.
+type moment string
+
+const (
+	before moment = "before"
+	// during applies half of a bulk delete.
+	during moment = "during"
+	// after applies the request, but its reply never arrives.
+	after moment = "after"
+)
+
+// killer lets requests through one at a time until the fatal one, and none after it.
+type killer struct {
+	fatal  func(n int, c call) bool
+	moment moment
+	// watch runs after each write, while no other request does.
+	watch func()
+
+	mu     sync.Mutex
+	seen   int
+	killed bool
+	// last is the fatal request.
+	last call
+}
+
+func killAt(n int, when moment) *killer {
+	return &killer{fatal: func(seen int, _ call) bool { return seen == n }, moment: when}
+}
+
+func killOn(operation, key string, when moment) *killer {
+	return &killer{fatal: func(_ int, c call) bool { return c.operation == operation && c.touches(key) }, moment: when}
+}
+
+func (k *killer) hook(c call) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.killed {
+		return errKilled
+	}
+	if k.watch != nil && c.writes {
+		defer k.watch()
+	}
+	if k.seen++; !k.fatal(k.seen, c) {
+		return c.send()
+	}
+	if k.killed, k.last = true, c; k.moment != before {
+		_ = c.apply(map[moment]int{during: (len(c.keys) + 1) / 2, after: len(c.keys)}[k.moment])
+	}
+	return errKilled
+}
+
+// failing fails the requests of one operation that touch a key.
+func failing(operation, key string, err error) hook {
+	return func(c call) error {
+		if c.operation == operation && c.touches(key) {
+			return err
+		}
+		return c.send()
+	}
+}
+
+// intervening runs act once, just before the first such request.
+func intervening(operation, key string, act func()) hook {
+	var done atomic.Bool
+	return func(c call) error {
+		if c.operation == operation && c.touches(key) && done.CompareAndSwap(false, true) {
+			act()
+		}
+		return c.send()
+	}
+}
+
+func delaying(delay time.Duration) hook {
+	return func(c call) error {
+		time.Sleep(delay)
+		return c.send()
+	}
+}
