@@ -42,12 +42,13 @@ func (m *model) apply(l *loaded) {
 	l.before, l.after = map[string]files{}, map[string]files{}
 	for dir, staged := range l.staged {
 		old, next := m.table[dir], files{}
-		if !l.job.Overwrite {
+		switch {
+		case !l.job.Overwrite:
 			maps.Copy(next, old)
-		} else if l.job.Purge {
+		case l.job.Purge:
 			l.final = l.final || len(old) > 0
 			m.saved = slices.DeleteFunc(m.saved, func(content string) bool { return slices.Contains(contents(old), content) })
-		} else {
+		default:
 			m.saved = append(m.saved, contents(old)...)
 		}
 		for _, name := range slices.Sorted(maps.Keys(staged)) {

@@ -181,13 +181,15 @@ func (e *execution) removeFiles(stop context.Context, part *journal.Partition) e
 	}
 	var stayed sync.Map
 	outcome := func(object store.Object, err error) {
-		if store.Transient(err) || e.ctx.Err() != nil && err != nil {
+		switch {
+		case err == nil && e.isOwn():
+			e.run.report.reportOld(e.plan, e.entry, object)
+		case err == nil:
+		case store.Transient(err) || e.ctx.Err() != nil:
 			_ = e.fail(fmt.Errorf("%s: %w", object.Location, err))
-		} else if err != nil {
+		default:
 			stayed.Store(format.Bytes(object.Rel(now.dir)), true)
 			e.run.report.fail(object, asChanged(err))
-		} else if e.isOwn() {
-			e.run.report.reportOld(e.plan, e.entry, object)
 		}
 	}
 	deleter := e.files.NewDeleter(e.ctx, outcome)

@@ -203,7 +203,11 @@ func (r *run) nothingIn(source store.Location) error {
 	if strings.ContainsAny(source.Key, "*?") {
 		return fmt.Errorf("nothing is at %s: wildcards are not expanded; name a directory (mv takes --include)", source)
 	}
-	return fmt.Errorf("nothing to %s: %s is missing or has no files; check the path, or pass --allow-empty", r.job.Kind.verb(), source)
+	check := "check the path"
+	if source.IsLocal() {
+		check += " (one in a bucket starts with s3://)"
+	}
+	return fmt.Errorf("nothing to %s: %s is missing or has no files; %s, or pass --allow-empty", r.job.Kind.verb(), source, check)
 }
 
 func (k Kind) verb() string {

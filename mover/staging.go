@@ -89,7 +89,7 @@ func (s *staged) addHidden(object store.Object, key, hidden string) error {
 	case isDir && name == "_temporary":
 		s.unfinished = key
 	case isDir && strings.HasPrefix(name, "_") && strings.Contains(name, "="):
-		return errors.New("Hive hides a partition column that starts with _, so its rows would be left out; rename the column")
+		return errors.New("a partition column that starts with _ is hidden to Hive, so its rows would be left out; rename the column")
 	case !isDir && (name == successFile || strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".crc")):
 		s.succeeded = s.succeeded || key == successFile
 		s.litter = append(s.litter, journal.FileOf(object, s.dir))

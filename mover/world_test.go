@@ -64,6 +64,7 @@ type world struct {
 	store  store.Store
 	memory *memstore.Store
 	set    map[string]string
+	allow  []store.Location
 }
 
 func newWorld(t tester, k kind, initial files) *world {
@@ -195,7 +196,7 @@ func (o outcome) messages() string {
 func (w *world) run(job mover.Job) outcome { return w.runWith(w.t.Context(), job, nil) }
 
 func (w *world) runWith(ctx context.Context, job mover.Job, hook hook) (o outcome) {
-	config := mover.Config{Remote: w.memory, Set: w.set}
+	config := mover.Config{Remote: w.memory, Set: w.set, Allow: w.allow}
 	if hook != nil {
 		config.Wrap = func(inner store.Store) store.Store { return &hooked{inner, hook} }
 	}

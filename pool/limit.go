@@ -23,8 +23,11 @@ type limit struct {
 	ramping bool
 	// unloaded is the lowest mean latency of any round.
 	unloaded time.Duration
-	// beforeCut is the mean latency that caused the last round's cut, if any.
-	beforeCut time.Duration
+	// beforeCuts is the limit and mean latency at the first of a run of cuts; zero outside one.
+	beforeCuts struct {
+		value int
+		mean  time.Duration
+	}
 	lastHeard time.Time
 
 	roundStart time.Time
@@ -51,16 +54,20 @@ func (l *limit) observe(start, now time.Time, saturated bool) {
 		return
 	}
 	mean := l.total / time.Duration(l.samples)
-	// A cut that did not lower latency shows that load was not its cause.
-	futileCut := l.beforeCut > 0 && mean > l.beforeCut*19/20
-	if l.unloaded == 0 || mean < l.unloaded || futileCut {
-		l.unloaded = mean
+	// If halving the limit did not lower latency, load was not its cause.
+	futile := l.beforeCuts.value > 0 && l.value <= max(l.beforeCuts.value/2, minimumLimit) && mean > l.beforeCuts.mean*9/10
+	if l.unloaded == 0 || mean < l.unloaded || futile {
+		l.unloaded, l.ramping = mean, l.ramping || futile
 	}
-	l.beforeCut = 0
-	switch {
-	case float64(mean) > tolerance*float64(l.unloaded):
-		l.ramping, l.beforeCut = false, mean
+	if float64(mean) > tolerance*float64(l.unloaded) {
+		if l.ramping = false; l.beforeCuts.value == 0 || l.value <= minimumLimit {
+			l.beforeCuts.value, l.beforeCuts.mean = l.value, mean
+		}
 		l.newRound(max(l.value*4/5, min(l.value, minimumLimit)), now)
+		return
+	}
+	l.beforeCuts.value = 0
+	switch {
 	case !l.saturated:
 		l.newRound(l.value, now)
 	case l.ramping:
@@ -72,7 +79,7 @@ func (l *limit) observe(start, now time.Time, saturated bool) {
 
 func (l *limit) throttled(start, now time.Time, running int) {
 	if l.counts(start, now) {
-		l.ramping, l.beforeCut = false, 0
+		l.ramping, l.beforeCuts.value = false, 0
 		l.newRound(max(min(l.value, running), l.value/2)*4/5, now)
 	}
 }

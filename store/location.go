@@ -25,7 +25,7 @@ type Location struct {
 }
 
 var (
-	schemePattern = regexp.MustCompile(`(?i)^\s*(?:([a-z][a-z0-9+.-]*)://|(s3[an]?|file|hdfs):)`)
+	schemePattern = regexp.MustCompile(`(?i)^\s*(?:([a-z][a-z0-9+.-]*)://|(s3[an]?|file|hdfs):|(s3[an]?);?//)`)
 	bucketPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 )
 
@@ -41,13 +41,13 @@ func Parse(text string) (Location, error) {
 		return parseLocal(text)
 	}
 	rest := text[len(match[0]):]
-	switch scheme := strings.ToLower(match[1] + match[2]); {
+	switch scheme := strings.ToLower(match[1] + match[2] + match[3]); {
 	case scheme == "file" && strings.HasPrefix(rest, "/"):
 		return parseLocal(rest)
 	case scheme == "file":
 		return Location{}, fmt.Errorf("%q: a file address needs an absolute path, as in file:///data/table", text)
 	case match[1] == "":
-		return Location{}, fmt.Errorf("%q: write %s:// with two slashes", text, scheme)
+		return Location{}, fmt.Errorf("%q: write %s:// with a colon and two slashes", text, scheme)
 	case scheme == "s3" || scheme == "s3a" || scheme == "s3n":
 		return parseS3(rest)
 	default:

@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/s3mover/s3mover/internal/terminal"
@@ -41,7 +42,11 @@ func run() int {
 	if err == nil {
 		return 0
 	}
-	app.printer.Log(err.Error())
+	message := err.Error()
+	if !app.parsed {
+		message = strings.Join(strings.Fields(message), " ") // Cobra's suggestions span lines.
+	}
+	app.printer.Log(message)
 	received, signalled := errors.AsType[signalError](context.Cause(ctx))
 	switch {
 	case signalled && errors.Is(err, mover.ErrInterrupted):

@@ -63,14 +63,13 @@ func (w *Watch) contend(ctx context.Context, held *Lease, claim Claim) (bool, er
 			return false, err
 		}
 		rivals := w.matching(claim.Conflicts)
-		if len(rivals) == 0 {
-			if err := held.Check(); err != nil {
-				return false, fmt.Errorf("%w: raise s3mover.lease.ttl", err)
-			}
+		if len(rivals) == 0 && held.lost() {
+			return false, fmt.Errorf("%w: raise s3mover.lease.ttl", ErrLost)
+		} else if len(rivals) == 0 {
 			return true, nil
 		}
 		held.Waited = true
-		if rivals[0].object.Key < held.at.Key || held.Check() != nil {
+		if rivals[0].object.Key < held.at.Key || held.lost() {
 			return false, nil
 		}
 		if err := w.pause(ctx, rivals[0], poll); err != nil {
@@ -112,7 +111,7 @@ func (l *Lease) write(ctx context.Context, files *transfer.Client) error {
 func (l *Lease) renew() {
 	defer close(l.stopped)
 	ttl, guarded := l.claim.ttl(), l.files.Guarded(l.Check)
-	for pause := time.Until(l.expires.Load().Add(-2 * ttl / 3)); l.Check() == nil; {
+	for pause := time.Until(l.expires.Load().Add(-2 * ttl / 3)); !l.lost(); {
 		select {
 		case <-l.stop:
 			return
@@ -124,7 +123,7 @@ func (l *Lease) renew() {
 		cancel()
 		// A renewal counts only if it was acknowledged within the lease that it
 		// extends: only then must a successor have seen it.
-		if pause = ttl / 20; err == nil && l.Check() == nil {
+		if pause = ttl / 20; err == nil && !l.lost() {
 			l.expires.Store(new(sent.Add(ttl)))
 			pause = time.Until(sent.Add(ttl / 3))
 		}
@@ -141,13 +140,15 @@ func (l *Lease) Check() error {
 	return context.Cause(l.ctx)
 }
 
+func (l *Lease) lost() bool { return l.Check() != nil }
+
 // Context ends when the lease is lost or released, and not before.
 func (l *Lease) Context() context.Context { return l.ctx }
 
 // Release ends the lease. A lost one is left to die, so that its successor
 // still waits for requests in flight.
 func (l *Lease) Release() error {
-	if l.Check() != nil {
+	if l.lost() {
 		<-l.stopped
 		return nil
 	}

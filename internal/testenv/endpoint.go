@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,8 +22,8 @@ import (
 	"github.com/s3mover/s3mover/internal/s3test"
 )
 
-// RequireMinIO names the variable that turns a missing MinIO into a failure.
-const RequireMinIO = "REQUIRE_MINIO"
+// requireMinIO names the variable that turns a missing MinIO into a failure.
+const requireMinIO = "REQUIRE_MINIO"
 
 // Endpoint is a running S3 server on loopback.
 type Endpoint struct {
@@ -35,11 +36,22 @@ type Endpoint struct {
 
 // Environ returns the variables that point AWS clients at the endpoint, and at nothing else.
 func (e *Endpoint) Environ() []string {
-	return append(Isolation(), "AWS_ENDPOINT_URL="+e.URL)
+	return append(isolation(), "AWS_ENDPOINT_URL="+e.URL)
 }
 
-// Isolation returns the variables that keep AWS clients from this machine's credentials.
-func Isolation() []string {
+// Isolate keeps this process's AWS clients from this machine's credentials.
+func Isolate() error {
+	for _, pair := range isolation() {
+		name, value, _ := strings.Cut(pair, "=")
+		if err := os.Setenv(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isolation returns the variables that keep AWS clients from this machine's credentials.
+func isolation() []string {
 	return []string{
 		"AWS_ACCESS_KEY_ID=" + s3test.AccessKey, "AWS_SECRET_ACCESS_KEY=" + s3test.SecretKey, "AWS_SESSION_TOKEN=",
 		"AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true", "AWS_PROFILE=",
@@ -52,17 +64,17 @@ func (e *Endpoint) Close() { e.stop() }
 
 // Start starts MinIO if it is on PATH, and otherwise the in-process server, saying so.
 func Start() (*Endpoint, error) {
-	if HasMinIO() || os.Getenv(RequireMinIO) != "" {
+	if WantsMinIO() {
 		return StartMinIO()
 	}
 	fmt.Fprintln(os.Stderr, "minio is not on PATH: using the in-process S3 server")
 	return StartFake(memstore.Quirks{}, s3test.Profile{})
 }
 
-// HasMinIO reports whether StartMinIO can work.
-func HasMinIO() bool {
+// WantsMinIO reports whether MinIO is on PATH, or is required to be.
+func WantsMinIO() bool {
 	_, err := exec.LookPath("minio")
-	return err == nil
+	return err == nil || os.Getenv(requireMinIO) != ""
 }
 
 // StartFake starts the in-process server.
@@ -97,7 +109,7 @@ func StartProcess(program, healthPath string, launch Launch) (*Endpoint, error) 
 	args, environ := launch(dir, ports)
 	var output strings.Builder
 	server := exec.Command(program, args...)
-	server.Env, server.Stdout, server.Stderr = append(environ, "HOME="+dir), &output, &output
+	server.Env, server.Stdout, server.Stderr = slices.Concat(environ, []string{"HOME=" + dir}), &output, &output
 	if err := server.Start(); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
@@ -155,6 +167,9 @@ func AwaitHTTP(url string) error {
 	}
 	return fmt.Errorf("%s: %w", url, ctx.Err())
 }
+
+// Connect returns an endpoint that something else has started, and will stop.
+func Connect(url string) (*Endpoint, error) { return connect(&Endpoint{URL: url, stop: func() {}}) }
 
 func connect(endpoint *Endpoint) (_ *Endpoint, err error) {
 	endpoint.Client, err = minio.New(strings.TrimPrefix(endpoint.URL, "http://"), &minio.Options{

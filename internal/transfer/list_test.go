@@ -160,15 +160,13 @@ func TestWalkGoesOnPastAnEmptyTruncatedPage(t *testing.T) {
 }
 
 func TestWalkFailsRatherThanMisleads(t *testing.T) {
-	for want, alter := range map[string]func(*store.Page) error{
-		"access denied": func(*store.Page) error { return store.ErrDenied },
-		"byte order":    func(page *store.Page) error { page.Objects[0].Key = "t/00001"; return nil },
-	} {
+	for want, failure := range map[string]error{"access denied": store.ErrDenied, "byte order": nil} {
 		synctest.Test(t, func(t *testing.T) {
 			listing := newSortedKeys(counterKeys(30), 10)
 			listing.alter = func(request int64, page *store.Page) error {
 				if request == 2 {
-					return alter(page)
+					page.Objects[0].Key = "t/00001"
+					return failure
 				}
 				return nil
 			}

@@ -53,7 +53,8 @@ func (s *Store) copyObject(ctx context.Context, source store.Object, to store.Ta
 		return result, err
 	}
 	var etag string
-	reply, err := s.direct(ctx, http.MethodPut, to.Bucket, httpbinding.EscapePath(to.Key, false), header, func(_, name, text []byte) error {
+	request := directRequest{method: http.MethodPut, bucket: to.Bucket, path: httpbinding.EscapePath(to.Key, false), header: header}
+	reply, err := s.direct(ctx, request, func(_, name, text []byte) error {
 		if string(name) == "ETag" {
 			etag = string(text)
 		}

@@ -3,10 +3,11 @@ package s3
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -15,26 +16,31 @@ import (
 	"github.com/s3mover/s3mover/store"
 )
 
-const (
-	// emptyPayloadHash is the SHA-256 of no bytes.
-	emptyPayloadHash = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
-	// maxReply is above a full page of the longest keys, each byte escaped.
-	maxReply = 16 << 20
-)
+// maxReply is above a full page of the longest keys, each byte escaped.
+const maxReply = 16 << 20
 
-// direct sends a request without a body, and passes the elements of its reply to
-// visit. Copies and listings, whose cost grows with a job, go this way: it uses the
+// directRequest is a request in a bucket. Its path is escaped, and may have a query.
+type directRequest struct {
+	method, bucket, path string
+	header               http.Header
+	body                 []byte
+}
+
+// direct sends a request, and passes the elements of its reply to visit. Copies,
+// listings and bulk deletes, whose cost grows with a job, go this way: it uses the
 // SDK's endpoint rules, credentials and signer, but not its client, which builds
-// some thirty middlewares for each call and decodes XML slowly.
-func (s *Store) direct(ctx context.Context, method, bucket, path string, header http.Header, visit flatxml.Visit) (reply http.Header, err error) {
-	header["X-Amz-Content-Sha256"] = []string{emptyPayloadHash}
-	err = s.attempt(ctx, bucket, func(via *route, keys aws.Credentials) error {
-		request, err := http.NewRequestWithContext(ctx, method, via.base+path, nil)
+// some thirty middlewares for each call and handles XML slowly.
+func (s *Store) direct(ctx context.Context, r directRequest, visit flatxml.Visit) (reply http.Header, err error) {
+	sum := sha256.Sum256(r.body)
+	payloadHash := hex.EncodeToString(sum[:])
+	r.header["X-Amz-Content-Sha256"] = []string{payloadHash}
+	err = s.attempt(ctx, r.bucket, func(via *route, keys aws.Credentials) error {
+		request, err := http.NewRequestWithContext(ctx, r.method, via.base+r.path, bytes.NewReader(r.body))
 		if err != nil {
 			return err
 		}
-		request.Header = header
-		if err := s.signer.SignHTTP(ctx, keys, request, emptyPayloadHash, "s3", via.region, time.Now()); err != nil {
+		request.Header = r.header
+		if err := s.signer.SignHTTP(ctx, keys, request, payloadHash, "s3", via.region, time.Now()); err != nil {
 			return err
 		}
 		response, err := s.send(request)
@@ -58,10 +64,12 @@ func (s *Store) readReply(response *http.Response, visit flatxml.Visit) error {
 	body.Reset()
 	var code, message string
 	_, err := body.ReadFrom(io.LimitReader(response.Body, maxReply))
+	// The errors of a bulk delete's keys have a root around them.
+	failed := bytes.HasSuffix(bytes.TrimSpace(body.Bytes()), []byte("</Error>"))
 	if err == nil {
 		err = flatxml.Scan(body.Bytes(), func(parent, name, text []byte) error {
 			switch {
-			case string(parent) != "Error":
+			case !failed:
 				return visit(parent, name, text)
 			case string(name) == "Code":
 				code = string(text)
@@ -72,14 +80,14 @@ func (s *Store) readReply(response *http.Response, visit flatxml.Visit) error {
 		})
 	}
 	switch {
-	case code != "":
+	case failed:
 		return newReplyError(response, code, message)
 	case response.StatusCode != http.StatusOK:
 		return newReplyError(response, response.Status, "")
-	case len(bytes.TrimSpace(body.Bytes())) == 0 && response.ContentLength <= 0:
+	case len(bytes.TrimSpace(body.Bytes())) == 0:
 		return fmt.Errorf("%w: %w", store.ErrUnavailable, errEmptyReply)
 	case err != nil:
-		return fmt.Errorf("%w: %s", store.ErrUnavailable, strings.TrimSpace(err.Error()))
+		return fmt.Errorf("%w: %s", store.ErrUnavailable, err.Error())
 	}
 	return nil
 }

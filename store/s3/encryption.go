@@ -77,7 +77,7 @@ func (s *Store) needsInspection(ctx context.Context, sample store.Object, to sto
 		return isKMS(encryption), nil
 	}
 	if encryption.Algorithm == "" {
-		able, err := s.wouldEncrypt(ctx, to, http.Header{encryptionHeader: {managedKeys}})
+		able, err := s.canEncrypt(ctx, to)
 		if errors.Is(err, store.ErrDenied) {
 			return true, nil
 		} else if err != nil || !able {
@@ -90,7 +90,7 @@ func (s *Store) needsInspection(ctx context.Context, sample store.Object, to sto
 
 func (s *Store) encryptsByDefault(ctx context.Context, to store.Location) (bool, error) {
 	return entry[fact](&s.defaults, to.Bucket).get(func() (bool, error) {
-		encrypts, err := s.wouldEncrypt(ctx, to, nil)
+		_, encrypts, err := s.tryUpload(ctx, to, "")
 		if errors.Is(err, store.ErrDenied) {
 			return false, nil
 		}
@@ -98,17 +98,30 @@ func (s *Store) encryptsByDefault(ctx context.Context, to store.Location) (bool,
 	})
 }
 
-// wouldEncrypt begins an upload and drops it, which shows how the store would
+// canEncrypt tells a store that takes SSE-S3 without saying so, as MinIO does,
+// from one that ignores the header: only the first refuses a made-up algorithm.
+func (s *Store) canEncrypt(ctx context.Context, at store.Location) (bool, error) {
+	accepted, encrypts, err := s.tryUpload(ctx, at, managedKeys)
+	if err != nil || !accepted || encrypts {
+		return encrypts, err
+	}
+	ignored, _, err := s.tryUpload(ctx, at, "unknown")
+	return !ignored, err
+}
+
+// tryUpload begins an upload and drops it, which shows how the store would
 // encrypt without making an object.
-func (s *Store) wouldEncrypt(ctx context.Context, at store.Location, header http.Header) (bool, error) {
+func (s *Store) tryUpload(ctx context.Context, at store.Location, algorithm string) (accepted, encrypts bool, err error) {
+	header := http.Header{}
+	setIfAny(header, encryptionHeader, algorithm)
 	probe, encrypts, err := s.begin(ctx, store.Target{Location: at.Bare()}, header)
 	if store.Transient(err) || errors.Is(err, store.ErrDenied) || errors.Is(err, store.ErrBadKey) {
-		return false, err
+		return false, false, err
 	}
 	if err == nil {
 		_ = probe.abort(ctx) // An upload without parts holds no data and costs nothing.
 	}
-	return encrypts, nil
+	return err == nil, encrypts, nil
 }
 
 // redoCopy replaces a copy made without its source's KMS key, leaving no version of it.

@@ -30,8 +30,11 @@ func (s *Store) List(ctx context.Context, query store.Query) (store.Page, error)
 		parameters.Set("delimiter", "/")
 	}
 	var reply listing
-	header := http.Header{"X-Amz-Optional-Object-Attributes": {"RestoreStatus"}}
-	if _, err := s.direct(ctx, http.MethodGet, query.Prefix.Bucket, "?"+parameters.Encode(), header, reply.visit); err != nil {
+	request := directRequest{
+		method: http.MethodGet, bucket: query.Prefix.Bucket, path: "?" + parameters.Encode(),
+		header: http.Header{"X-Amz-Optional-Object-Attributes": {"RestoreStatus"}},
+	}
+	if _, err := s.direct(ctx, request, reply.visit); err != nil {
 		return store.Page{}, err
 	}
 	var page store.Page

@@ -17,6 +17,13 @@ import (
 // Stat implements store.Store.
 func (s *Store) Stat(ctx context.Context, at store.Location) (store.Object, error) {
 	head, err := s.head(ctx, store.Object{Location: at})
+	if errors.Is(err, store.ErrDenied) {
+		// Under a policy that allows listing only by prefix, a missing key is "denied" too.
+		page, listErr := s.List(ctx, store.Query{Prefix: at, Limit: 1})
+		if listErr == nil && (len(page.Objects) == 0 || page.Objects[0].Key != at.Key) {
+			err = store.ErrNotFound
+		}
+	}
 	if err != nil {
 		return store.Object{}, err
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/s3mover/s3mover/store"
@@ -26,10 +25,6 @@ func (s *Store) send(request *http.Request) (*http.Response, error) {
 		return nil, &connectionError{kind: kind, host: request.URL.Host, cause: err}
 	}
 	s.answered.Store(true)
-	if response.StatusCode == http.StatusOK && response.ContentLength == 0 && request.Method == http.MethodPost {
-		// The SDK would take this for a success with nothing to report.
-		return nil, errors.Join(&connectionError{kind: store.ErrUnavailable, host: request.URL.Host, cause: errEmptyReply}, response.Body.Close())
-	}
 	return response, nil
 }
 
@@ -88,12 +83,6 @@ func (s *Store) attempt(ctx context.Context, bucket string, request func(*route,
 }
 
 type sdkOperation[In, Out any] = func(context.Context, *In, ...func(*s3.Options)) (*Out, error)
-
-func withAPIOption[In, Out any](operation sdkOperation[In, Out], option func(*middleware.Stack) error) sdkOperation[In, Out] {
-	return func(ctx context.Context, input *In, options ...func(*s3.Options)) (*Out, error) {
-		return operation(ctx, input, append(options, s3.WithAPIOptions(option))...)
-	}
-}
 
 // call is one attempt of an SDK operation, with extra headers.
 func call[In, Out any](

@@ -52,6 +52,9 @@ func (s *Store) begin(ctx context.Context, to store.Target, header http.Header) 
 	if err != nil {
 		return nil, false, err
 	}
+	if aws.ToString(output.UploadId) == "" {
+		return nil, false, fmt.Errorf("%w: %w", store.ErrUnavailable, errEmptyReply)
+	}
 	return &upload{store: s, to: to, id: output.UploadId}, output.ServerSideEncryption != "", nil
 }
 
@@ -173,5 +176,7 @@ func contentMD5(data []byte) *string {
 
 // unsigned skips the SHA-256 of a body that a signed Content-MD5 already covers.
 func unsigned[In, Out any](operation sdkOperation[In, Out]) sdkOperation[In, Out] {
-	return withAPIOption(operation, v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware)
+	return func(ctx context.Context, input *In, options ...func(*s3.Options)) (*Out, error) {
+		return operation(ctx, input, append(options, s3.WithAPIOptions(v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware))...)
+	}
 }

@@ -1,0 +1,28 @@
+MINIO := minio=minio-server mc=minio-client
+PEERS := s5cmd=s5cmd rclone=rclone
+LINTERS := golangci-lint=golangci-lint=2.12.2 shellcheck=shellcheck
+
+.PHONY: build demo test lint bench docs
+
+build:
+	go build -o bin/ ./cmd/s3mover
+
+demo: build
+	@scripts/demo
+
+test:
+	@scripts/tools $(MINIO) -- scripts/test
+
+lint:
+	go vet ./...
+	scripts/tools $(LINTERS) -- golangci-lint run
+	scripts/tools $(LINTERS) -- shellcheck scripts/* .ci/run
+
+# BENCH passes flags, as in: make bench BENCH='-only mv-remote -runs 1'
+bench: build
+	go build -o bin/ ./bench
+	scripts/tools $(MINIO) $(PEERS) -- bin/bench $(BENCH)
+
+# Rewrites the generated parts of docs/.
+docs:
+	UPDATE_DOCS=1 go test -count=1 -run TestGeneratedDocs ./cmd/s3mover

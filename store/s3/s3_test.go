@@ -1,0 +1,292 @@
+package s3_test
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/encrypt"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/s3mover/s3mover/internal/memstore"
+	"github.com/s3mover/s3mover/internal/s3test"
+	"github.com/s3mover/s3mover/internal/storetest"
+	"github.com/s3mover/s3mover/internal/testenv"
+	"github.com/s3mover/s3mover/store"
+	"github.com/s3mover/s3mover/store/s3"
+)
+
+func TestMain(m *testing.M) {
+	if err := testenv.Isolate(); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
+
+type fixture struct {
+	*s3.Store
+	testenv.Bucket
+	root store.Location
+}
+
+func open(t *testing.T, endpoint *testenv.Endpoint, config s3.Config) fixture {
+	t.Helper()
+	t.Cleanup(endpoint.Close)
+	bucket, err := endpoint.NewBucket(t.Context())
+	require.NoError(t, err)
+	config.Endpoint = endpoint.URL
+	client, err := s3.New(t.Context(), config, s3.Network{})
+	require.NoError(t, err)
+	return fixture{client, bucket, store.Location{Bucket: bucket.Name}}
+}
+
+func onFake(t *testing.T, quirks memstore.Quirks, config s3.Config) fixture {
+	t.Helper()
+	endpoint, err := testenv.StartFake(quirks, s3test.Profile{})
+	require.NoError(t, err)
+	return open(t, endpoint, config)
+}
+
+func onMinIO(t *testing.T, environ ...string) fixture {
+	t.Helper()
+	if !testenv.WantsMinIO() {
+		t.Skip("minio is not on PATH")
+	}
+	endpoint, err := testenv.StartMinIO(environ...)
+	require.NoError(t, err)
+	return open(t, endpoint, s3.Config{})
+}
+
+func (f fixture) to(key string) store.Target { return store.Target{Location: f.root.Join(key)} }
+
+// seed returns an object as a listing would, without its encryption.
+func (f fixture) seed(t *testing.T, key string, attributes store.Attributes) store.Object {
+	t.Helper()
+	etag, err := f.Fake.Write(t.Context(), store.Target{Location: f.root.Join(key), Attributes: attributes}, []byte(key))
+	require.NoError(t, err)
+	return store.Object{Location: f.root.Join(key), Size: int64(len(key)), ETag: etag, Class: attributes.Class}
+}
+
+// answer makes one operation reply with a status and body of the test's choosing.
+func (f fixture) answer(operation string, status int, body string) {
+	f.Fake.Inject(func(w http.ResponseWriter, r *s3test.Request, serve func(http.ResponseWriter)) {
+		if r.Operation != operation {
+			serve(w)
+			return
+		}
+		w.WriteHeader(status)
+		_, _ = fmt.Fprint(w, body)
+	})
+}
+
+func TestContractOnMinIO(t *testing.T) {
+	f := onMinIO(t)
+	storetest.Run(t, storetest.Subject{Store: f.Store, Root: f.root})
+}
+
+func TestContractOnTheTestServer(t *testing.T) {
+	f := onFake(t, memstore.Quirks{}, s3.Config{})
+	storetest.Run(t, storetest.Subject{Store: f.Store, Root: f.root, Conditional: true, AnyKey: true})
+}
+
+func TestA200IsNotEnough(t *testing.T) {
+	f := onFake(t, memstore.Quirks{}, s3.Config{})
+	source := f.seed(t, "a", store.Attributes{})
+	upload, err := f.Begin(t.Context(), f.to("parts"))
+	require.NoError(t, err)
+	for operation, call := range map[string]func(context.Context) error{
+		"CopyObject":              func(ctx context.Context) error { _, err := f.Copy(ctx, source, f.to("b")); return err },
+		"UploadPartCopy":          func(ctx context.Context) error { return upload.CopyPart(ctx, store.Part{Number: 1, Size: 1}, source) },
+		"CompleteMultipartUpload": func(ctx context.Context) error { _, err := upload.Complete(ctx); return err },
+		"DeleteObjects":           func(ctx context.Context) error { _, err := f.Delete(ctx, []store.Object{source, source}); return err },
+		"ListObjects":             func(ctx context.Context) error { _, err := f.Store.List(ctx, store.Query{Prefix: f.root}); return err },
+	} {
+		for _, body := range []string{"", "  \n", "<Error><Code>InternalError</Code></Error>", "<Result><ETag>cut short</ETag>"} {
+			f.answer(operation, http.StatusOK, body)
+			assert.ErrorIs(t, call(t.Context()), store.ErrUnavailable, "%s answered %q", operation, body)
+		}
+	}
+	f.answer("CopyObject", http.StatusOK, "<CopyObjectResult></CopyObjectResult>")
+	_, err = f.Copy(t.Context(), source, f.to("b"))
+	assert.ErrorContains(t, err, "a 200 without a result")
+}
+
+func TestListingReplies(t *testing.T) {
+	f := onFake(t, memstore.Quirks{}, s3.Config{})
+	entry := func(key, more string) string {
+		return "<Contents><Key>" + key + "</Key><ETag>&#34;e&#34;</ETag><Size>1</Size>" + more + "</Contents>"
+	}
+	list := func(body string) (store.Page, error) {
+		f.answer("ListObjects", http.StatusOK, "<ListBucketResult>"+body+"</ListBucketResult>")
+		return f.Store.List(t.Context(), store.Query{Prefix: f.root.Join("a"), Cursor: "token"})
+	}
+	const last, more = "<IsTruncated>false</IsTruncated>", "<IsTruncated>true</IsTruncated>"
+	for body, want := range map[string]string{
+		entry("a+%2B", "") + "<EncodingType>url</EncodingType>": "a +",
+		entry("a+%2B&amp;&#x85;", ""):                           "a+%2B&\u0085",
+		entry("a/b", "") + entry("a-b", ""):                     "a-b",
+	} {
+		page, err := list(last + body)
+		require.NoError(t, err)
+		assert.Equal(t, []string{want, "e"}, []string{page.Objects[0].Key, page.Objects[0].ETag})
+	}
+	for body, want := range map[string]string{
+		more: "not where", more + "<NextContinuationToken>token</NextContinuationToken>": "not where",
+		last + entry("other", ""): "not asked for", "": "not an S3 listing", last + "<Contents><Key>a</Key></Contents>": "no size or ETag",
+	} {
+		_, err := list(body)
+		assert.ErrorContains(t, err, want)
+	}
+	cold := "<StorageClass>GLACIER</StorageClass>"
+	page, err := list(last + entry("a1", cold) + entry("a2", cold+"<RestoreStatus><RestoreExpiryDate>2030-01-01T00:00:00Z</RestoreExpiryDate></RestoreStatus>"))
+	require.NoError(t, err)
+	assert.Equal(t, []error{store.ErrArchived, nil}, []error{page.Objects[0].Unreadable, page.Objects[1].Unreadable})
+}
+
+func TestErrorsAreClassifiedAndNeverRetriedHere(t *testing.T) {
+	f := onFake(t, memstore.Quirks{}, s3.Config{})
+	for _, c := range []struct {
+		status int
+		code   string
+		want   error
+	}{
+		{503, "SlowDown", store.ErrThrottled}, {429, "TooMany", store.ErrThrottled}, {500, "InternalError", store.ErrUnavailable},
+		{409, "ConditionalRequestConflict", store.ErrUnavailable}, {400, "ExpiredToken", store.ErrCredentials},
+		{403, "AccessDenied", store.ErrDenied}, {404, "NoSuchBucket", store.ErrNoBucket}, {501, "NotImplemented", store.ErrUnsupported},
+	} {
+		f.answer("PutObject", c.status, "<Error><Code>"+c.code+"</Code></Error>")
+		f.Fake.TakeStats()
+		_, err := f.Write(t.Context(), f.to("a"), nil)
+		require.ErrorIs(t, err, c.want)
+		assert.Equal(t, 1, f.Fake.TakeStats().Requests)
+	}
+}
+
+func TestABulkDeleteReportsEachKey(t *testing.T) {
+	f := onFake(t, memstore.Quirks{}, s3.Config{})
+	f.Fake.DenyDeletes(func(at store.Location) bool { return at.Key == "b&" })
+	failures, err := f.Delete(t.Context(), []store.Object{f.seed(t, "a", store.Attributes{}), f.seed(t, "b&", store.Attributes{})})
+	require.NoError(t, err)
+	require.Len(t, failures, 1)
+	assert.ErrorIs(t, failures[1], store.ErrDenied)
+}
+
+func TestAWrongRegionIsLearnt(t *testing.T) {
+	f := onFake(t, memstore.Quirks{}, s3.Config{Region: "us-west-2"})
+	f.Fake.Inject(func(w http.ResponseWriter, r *s3test.Request, serve func(http.ResponseWriter)) {
+		if strings.Contains(r.Header.Get("Authorization"), "/eu-west-1/") {
+			serve(w)
+			return
+		}
+		w.Header().Set("X-Amz-Bucket-Region", "eu-west-1")
+		s3test.Fail(w, http.StatusMovedPermanently, "PermanentRedirect")
+	})
+	_, err := f.Store.List(t.Context(), store.Query{Prefix: f.root})
+	require.ErrorIs(t, err, store.ErrUnavailable)
+	_, err = f.Write(t.Context(), f.to("a"), nil)
+	assert.NoError(t, err)
+}
+
+func TestAnAbortIsRepeatedWhilePartsRemain(t *testing.T) {
+	f := onFake(t, memstore.Quirks{}, s3.Config{})
+	upload, err := f.Begin(t.Context(), f.to("a"))
+	require.NoError(t, err)
+	f.answer("ListParts", http.StatusOK, "<ListPartsResult><Part><PartNumber>1</PartNumber></Part></ListPartsResult>")
+	require.ErrorIs(t, upload.Abort(t.Context()), store.ErrUnavailable)
+	f.Fake.Inject(nil)
+	assert.NoError(t, upload.Abort(t.Context()))
+}
+
+func TestACopyNeverWeakensEncryptionAndKeepsTheClass(t *testing.T) {
+	plain, managed := store.Encryption{}, store.Encryption{Algorithm: "AES256"}
+	kms, ours := store.Encryption{Algorithm: "aws:kms", KeyID: "theirs"}, store.Encryption{Algorithm: "aws:kms", KeyID: "ours"}
+	for name, c := range map[string]struct {
+		quirks      memstore.Quirks
+		configured  store.Encryption
+		sources     []store.Encryption
+		want        []store.Encryption
+		headsAtMost int
+	}{
+		"no encryption":      {memstore.Quirks{}, plain, []store.Encryption{plain, plain, plain}, nil, 1},
+		"AWS's default":      {memstore.Quirks{DefaultEncryption: "AES256"}, plain, []store.Encryption{managed, managed, managed}, nil, 1},
+		"KMS first":          {memstore.Quirks{DefaultEncryption: "AES256"}, plain, []store.Encryption{kms, managed, kms}, nil, 4},
+		"KMS among others":   {memstore.Quirks{DefaultEncryption: "AES256"}, plain, []store.Encryption{managed, kms, kms}, nil, 4},
+		"SSE-S3 among plain": {memstore.Quirks{CanEncrypt: true}, plain, []store.Encryption{plain, managed, plain}, nil, 4},
+		"a weaker setting":   {memstore.Quirks{CanEncrypt: true}, managed, []store.Encryption{plain, kms}, []store.Encryption{managed, kms}, 3},
+		"a stronger setting": {memstore.Quirks{CanEncrypt: true}, ours, []store.Encryption{managed, kms}, []store.Encryption{ours, ours}, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := onFake(t, c.quirks, s3.Config{Encryption: c.configured})
+			for i, encryption := range c.sources {
+				source, to := f.seed(t, fmt.Sprint(i), store.Attributes{Encryption: encryption, Class: "STANDARD_IA"}), f.to(fmt.Sprint("copy", i))
+				to.IfAbsent = true
+				_, err := f.Copy(t.Context(), source, to)
+				require.NoError(t, err)
+				got, err := f.Fake.Describe(t.Context(), store.Object{Location: to.Location})
+				require.NoError(t, err)
+				if c.want != nil {
+					encryption = c.want[i]
+				}
+				assert.Equal(t, store.Attributes{Encryption: encryption, Class: "STANDARD_IA"}, got)
+			}
+			assert.LessOrEqual(t, f.Fake.TakeStats().ByOperation["HeadObject"], c.headsAtMost)
+			assert.Zero(t, f.Fake.Unfinished())
+		})
+	}
+}
+
+func TestEncryptionSurvivesOnMinIO(t *testing.T) {
+	f := onMinIO(t, "MINIO_KMS_SECRET_KEY=test-key:"+base64.StdEncoding.EncodeToString(make([]byte, 32)))
+	kms, err := encrypt.NewSSEKMS("test-key", nil)
+	require.NoError(t, err)
+	for key, encryption := range map[string]encrypt.ServerSide{"a-plain": nil, "b-AES256": encrypt.NewSSE(), "c-aws:kms": kms} {
+		require.NoError(t, f.PutWith(t.Context(), key, "content", minio.PutObjectOptions{ServerSideEncryption: encryption}))
+	}
+	page, err := f.Store.List(t.Context(), store.Query{Prefix: f.root})
+	require.NoError(t, err)
+	require.Len(t, page.Objects, 3)
+	for _, source := range page.Objects {
+		_, err := f.Copy(t.Context(), source, f.to("copy/"+source.Key))
+		require.NoError(t, err)
+		info, err := f.Client.StatObject(t.Context(), f.Name, "copy/"+source.Key, minio.StatObjectOptions{})
+		require.NoError(t, err)
+		assert.Equal(t, source.Key[2:], cmp.Or(info.Metadata.Get("X-Amz-Server-Side-Encryption"), "plain"))
+	}
+}
+
+func TestACustomerKeyGoesWithEveryRequestForBytes(t *testing.T) {
+	f := onFake(t, memstore.Quirks{}, s3.Config{CustomerKey: base64.StdEncoding.EncodeToString(make([]byte, 32))})
+	var keyed atomic.Int64
+	f.Fake.Inject(func(w http.ResponseWriter, r *s3test.Request, serve func(http.ResponseWriter)) {
+		for _, prefix := range []string{"X-Amz-", "X-Amz-Copy-Source-"} {
+			if r.Header.Get(prefix+"Server-Side-Encryption-Customer-Key-Md5") == "cLyPS3KoaSFGi/joRB3OUQ==" {
+				keyed.Add(1)
+			}
+		}
+		serve(w)
+	})
+	f.Fake.TakeStats()
+	source := f.seed(t, "a", store.Attributes{})
+	_, copyErr := f.Copy(t.Context(), source, f.to("b"))
+	_, writeErr := f.Write(t.Context(), f.to("c"), nil)
+	require.NoError(t, cmp.Or(copyErr, writeErr, f.Store.Read(t.Context(), source, 0, make([]byte, 1))))
+	assert.EqualValues(t, f.Fake.TakeStats().Requests+1, keyed.Load(), "one on each request, and the copy's source")
+}
+
+func TestAnEndpointThatNeverAnsweredIsUnreachable(t *testing.T) {
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	client, err := s3.New(t.Context(), s3.Config{Endpoint: closed.URL}, s3.Network{})
+	require.NoError(t, err)
+	_, err = client.Stat(t.Context(), store.Location{Bucket: "b", Key: "k"})
+	assert.ErrorIs(t, err, store.ErrUnreachable)
+}
