@@ -1,4 +1,5 @@
 MINIO := minio=minio-server mc=minio-client
+DEPLOY := prometheus=deb:prometheus promtool=deb:prometheus docker-compose=docker-compose
 PEERS := s5cmd=s5cmd rclone=rclone
 LINTERS := golangci-lint=golangci-lint=2.12.2 shellcheck=shellcheck
 
@@ -11,7 +12,7 @@ demo: build
 	@scripts/demo
 
 test:
-	@scripts/tools $(MINIO) -- scripts/test
+	@scripts/tools $(MINIO) $(DEPLOY) -- scripts/test
 
 lint:
 	go vet ./...

@@ -26,7 +26,9 @@ func (r *run) findEntries(ctx context.Context) (subject store.Location, entries 
 		roots = append(roots, *r.mover.trashRoot)
 	} else {
 		for _, dir := range append(subject.Dir().Ancestors(), subject.Dir()) {
-			roots = append(roots, dir.Join(trash.DirName))
+			if root := dir.Join(trash.DirName); r.mover.permit(root) == nil {
+				roots = append(roots, root)
+			}
 		}
 	}
 	found, failures := make([][]trash.Entry, len(roots)), make([][]error, len(roots))
@@ -40,11 +42,11 @@ func (r *run) findEntries(ctx context.Context) (subject store.Location, entries 
 	})
 	entries = slices.DeleteFunc(slices.Concat(found...), func(entry trash.Entry) bool {
 		// An entry is input: it counts only in the trash that its table really uses.
-		inPlace := r.mover.trashOf(entry.Table) == entry.Dir.Parent()
+		inPlace := r.mover.trashOf(entry.Table) == entry.Dir.Parent() && r.mover.permit(entry.Table) == nil
 		return !inPlace || !entry.Table.Overlaps(subject) && subject.Dir() != entry.Dir.Parent()
 	})
 	slices.SortFunc(entries, trash.Compare)
-	if err == nil && len(entries) == 0 && !slices.Contains(denials, nil) {
+	if err == nil && len(roots) > 0 && !slices.Contains(denials, nil) {
 		err = denials[0]
 	}
 	return subject, entries, slices.Concat(failures...), err

@@ -19,7 +19,47 @@ var (
 	ErrBusy = lease.ErrBusy
 	// ErrInterrupted means that the context ended, and the job stopped at a safe point.
 	ErrInterrupted = errors.New("interrupted")
+	// ErrNotAllowed is the refusal of a location outside Config.Allow.
+	ErrNotAllowed = errors.New("outside what --allow permits")
 )
+
+// ErrCanceled, as the cause of a job's context, says that the job is not wanted any more.
+var ErrCanceled = errors.New("canceled")
+
+// Outcome is the class of a job's error.
+type Outcome string
+
+// The outcomes, which exit codes, the API and metrics all go by.
+const (
+	Succeeded   Outcome = "succeeded"
+	Failure     Outcome = "failed"
+	Refused     Outcome = "refused"
+	Busy        Outcome = "busy"
+	Interrupted Outcome = "interrupted"
+)
+
+// OutcomeOf classifies an error of Run.
+func OutcomeOf(err error) Outcome {
+	switch {
+	case err == nil:
+		return Succeeded
+	case errors.Is(err, ErrInterrupted):
+		return Interrupted
+	case errors.Is(err, ErrBusy):
+		return Busy
+	case errors.Is(err, ErrRefused):
+		return Refused
+	}
+	return Failure
+}
+
+// Err returns an error of this outcome, for one that another process reported.
+func (o Outcome) Err(message string) error {
+	if o == Succeeded {
+		return nil
+	}
+	return classed{errors.New(message), map[Outcome]error{Refused: ErrRefused, Busy: ErrBusy, Interrupted: ErrInterrupted}[o]}
+}
 
 var (
 	errChanged  = errors.New("it changed or vanished after it was listed")
@@ -27,16 +67,20 @@ var (
 	errSameFile = errors.New("the source and the destination are two names for one file")
 )
 
-// refusal marks an error as ErrRefused without changing its words.
-type refusal struct{ error }
+// classed makes an error match a class without changing its words.
+type classed struct {
+	error
+	class error
+}
 
-func (r refusal) Unwrap() []error { return []error{r.error, ErrRefused} }
+func (c classed) Unwrap() error        { return c.error }
+func (c classed) Is(target error) bool { return target == c.class }
 
 func refuse(err error) error {
 	if err == nil {
 		return nil
 	}
-	return refusal{err}
+	return classed{err, ErrRefused}
 }
 
 // advise adds the next step to an error that a store caused.

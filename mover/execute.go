@@ -39,8 +39,11 @@ type execution struct {
 	failure atomic.Pointer[error]
 }
 
-// errReverted marks a job that failed and left the table as it found it.
-var errReverted = errors.New("the job was rolled back, and the table is as it was")
+var (
+	// errReverted marks a job that failed and left the table as it found it.
+	errReverted     = errors.New("the job was rolled back, and the table is as it was")
+	errWasReverting = fmt.Errorf("%w: it died while rolling back", errReverted)
+)
 
 func (t *table) newExecution(plan *journal.Plan, held *lease.Lease) *execution {
 	files := t.files.Guarded(held.Check)
@@ -83,7 +86,7 @@ func (e *execution) start(stop context.Context) error {
 func (e *execution) finish(stop context.Context) error {
 	err := e.unlessClosed(func() error {
 		if e.plan.State == journal.Reverting {
-			return cmp.Or(e.revert(), errReverted)
+			return cmp.Or(e.revert(), errWasReverting)
 		}
 		if e.plan.State == journal.Planned {
 			if err := e.saveEntry(); err != nil {
@@ -93,7 +96,7 @@ func (e *execution) finish(stop context.Context) error {
 		return e.proceed(stop)
 	})
 	switch {
-	case errors.Is(err, errReverted):
+	case errors.Is(err, errReverted) && !errors.Is(err, ErrCanceled):
 		e.run.report.notice("job %s could not finish: %v", e.plan.Entry, err)
 		return e.run.noteRollback(err)
 	case err != nil:
@@ -125,7 +128,8 @@ func (e *execution) proceed(stop context.Context) error {
 	if e.plan.State == journal.Planned {
 		e.run.report.progress.Total.Add(work(e.plan))
 		if err := e.apply(stop); err != nil {
-			if stop.Err() != nil && errors.Is(err, context.Cause(stop)) {
+			unwanted := errors.Is(err, ErrCanceled) && e.isOwn()
+			if stop.Err() != nil && errors.Is(err, context.Cause(stop)) && !unwanted {
 				return err
 			}
 			return e.giveUp(err)
@@ -178,12 +182,11 @@ func (e *execution) saveEntry() error {
 // keep writes part of the job's record. With the trash off, only a load or a
 // named job has one, and does without where the trash is closed to it.
 func (e *execution) keep(write func() error) error {
-	named := e.plan.Entry != trash.NewName(e.plan.Opened, e.plan.Job)
-	if e.plan.Purge && e.plan.Kind != string(Load) && !named {
+	if e.plan.Purge && e.plan.Kind != string(Load) && !e.plan.Named {
 		return nil
 	}
 	err := write()
-	if e.plan.Purge && !named && !store.Transient(err) && !errors.Is(err, lease.ErrLost) {
+	if e.plan.Purge && !e.plan.Named && !store.Transient(err) && !errors.Is(err, lease.ErrLost) {
 		return nil
 	}
 	return err

@@ -37,6 +37,11 @@ const (
 	Expunge Kind = "expunge"
 )
 
+// Kinds lists every Kind.
+func Kinds() []Kind {
+	return []Kind{Move, Load, Remove, List, Undo, Recover, TrashList, Restore, Expunge}
+}
+
 // IfExists is what a Move does when the destination has other content.
 type IfExists string
 
@@ -96,6 +101,11 @@ type Job struct {
 	DryRun bool `json:"dry_run,omitempty"`
 	// Settings override those of job scope.
 	Settings map[string]string `json:"settings,omitempty"`
+
+	// Ticket is for a service that keeps jobs of its own: a name that it gives to no
+	// other job. Resumed says that a run with this ticket may have died, or finished unseen.
+	Ticket  string `json:"-"`
+	Resumed bool   `json:"-"`
 }
 
 var idPattern = regexp.MustCompile(`^\w[\w.:+@-]{0,127}$`)

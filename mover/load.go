@@ -34,7 +34,7 @@ func (r *run) load(ctx context.Context) error {
 	}
 	l := &load{table: r.openTable(dir), staging: r.source.Dir(), static: spelled + given}
 	r.identify(l.staging, dir, l.static.Canonical())
-	if err := cmp.Or(l.static.Check(), r.mover.permit(dir)); err != nil {
+	if err := cmp.Or(l.static.Check(), r.mover.permitTable(dir)); err != nil {
 		return err
 	}
 	if err := l.checkPlaces(ctx); err != nil {

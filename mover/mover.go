@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"syscall"
+	"time"
 
 	"github.com/s3mover/s3mover/internal/settings"
 	"github.com/s3mover/s3mover/internal/transfer"
@@ -30,18 +31,36 @@ type Config struct {
 
 	// Profile names a profile of the shared AWS files.
 	Profile string
-	// Allow, unless nil, confines the jobs' sources and destinations to these directories.
-	Allow []store.Location
+	// Allow, unless nil, confines local paths to the local directories in it, and
+	// s3:// addresses to the S3 ones, if it has any. A table's trash must lie within too.
+	Allow   []store.Location
+	Monitor Monitor
 	// Wrap, if set, is put around each store, once.
 	Wrap func(store.Store) store.Store
 	// Remote, if set, serves every s3:// location in place of the S3 client.
 	Remote store.Store
 }
 
+// Monitor hears of what all jobs do. Its functions may be nil, and are called from many goroutines.
+type Monitor struct {
+	// Attempt hears of every try of every request.
+	Attempt func(Attempt)
+	// Stall hears of a request that has used a third of its time. Its job's notice names it.
+	Stall func()
+	// Deadlock hears of tasks that a caller of Pool left waiting for each other.
+	Deadlock func(pool.Deadlock)
+	// Job hears how each Run ended.
+	Job func(Kind, Summary, error)
+}
+
+// Attempt is one try of one request.
+type Attempt = transfer.Attempt
+
 // Mover runs jobs. It is safe for concurrent use.
 type Mover struct {
 	settings *settings.Settings
 	allow    []store.Location
+	monitor  Monitor
 	// trashRoot is nil when each table has its trash beside it.
 	trashRoot *store.Location
 	pool      *pool.Pool
@@ -58,7 +77,7 @@ func New(config Config) (*Mover, error) {
 	if err != nil {
 		return nil, refuse(err)
 	}
-	m := &Mover{settings: set, allow: config.Allow, workers: max(set.MaxThreads, 1), workersKey: settings.KeyMaxThreads}
+	m := &Mover{settings: set, allow: config.Allow, monitor: config.Monitor, workers: max(set.MaxThreads, 1), workersKey: settings.KeyMaxThreads}
 	if set.TrashRoot != "" {
 		root, err := store.Parse(set.TrashRoot)
 		if err != nil {
@@ -72,11 +91,11 @@ func New(config Config) (*Mover, error) {
 	}
 	m.pool = pool.New(pool.Config{
 		Core: set.CoreThreads, Max: m.workers, KeepAlive: set.KeepAlive,
-		Queue: set.MaxTasks, Reject: !set.Blocking, Adaptive: set.Adaptive,
+		Queue: set.MaxTasks, Reject: !set.Blocking, Adaptive: set.Adaptive, OnDeadlock: config.Monitor.Deadlock,
 	})
 	m.stores = newStores(config, set, connections)
 	m.transfers = transfer.NewShared(transfer.Options{
-		Open: m.stores.open, Pool: m.pool, Timeout: set.RequestTimeout,
+		Open: m.stores.open, Pool: m.pool, Timeout: set.RequestTimeout, OnAttempt: config.Monitor.Attempt,
 		MultipartThreshold: set.MultipartThreshold, PartSize: set.MultipartSize, DeletePageSize: set.DeletePageSize,
 	})
 	if !set.BulkDelete {
@@ -91,6 +110,20 @@ func (m *Mover) Close() {
 	m.stores.closeIdle()
 }
 
+// TrashInterval returns how long the trash is kept under a job's settings.
+func (m *Mover) TrashInterval(job Job) time.Duration {
+	if own, err := m.settings.ForJob(job.Settings); err == nil {
+		return own.TrashInterval
+	}
+	return m.settings.TrashInterval
+}
+
+// Pool returns the shared pool, on which a program may run work of its own.
+func (m *Mover) Pool() *pool.Pool { return m.pool }
+
+// Connections returns how many connections to stores are open.
+func (m *Mover) Connections() int { return m.stores.connections.Open() }
+
 // Setting is one effective setting and where it came from. Secrets are hidden.
 type Setting = settings.Entry
 
@@ -100,8 +133,12 @@ func (m *Mover) Settings() []Setting { return m.settings.Entries() }
 // Run runs one job, and returns its summary even with an error.
 //
 // When ctx ends the job stops at the next safe point: a load finishes the
-// partitions that it has started. Running the same job again completes it.
-func (m *Mover) Run(ctx context.Context, job Job, observer Observer) (Summary, error) {
+// partitions that it has started. Running the same job again completes it. If
+// the cause of ctx is ErrCanceled, the load is rolled back instead.
+func (m *Mover) Run(ctx context.Context, job Job, observer Observer) (summary Summary, err error) {
+	if m.monitor.Job != nil {
+		defer func() { m.monitor.Job(job.Kind, summary, err) }()
+	}
 	r, err := m.newRun(job, observer)
 	if err != nil {
 		return Summary{Job: job.ID}, refuse(err)

@@ -48,9 +48,18 @@ func (r *run) meet(entry string) {
 // change runs the protocol: recover what concerns the job, check, lease, plan,
 // execute. A nil draft means that there is nothing to do.
 func (t *table) change(ctx context.Context, concerns lease.Claim, check func(context.Context) (*draft, error)) error {
+	if err := t.mover.permitTable(t.dir); err != nil {
+		return err
+	}
 	for {
 		if _, err := t.settle(ctx, concerns); err != nil {
 			return err
+		}
+		// What the source holds now is not this job's, if it has finished once. A named job judges that by its files.
+		if t.job.Resumed && t.job.ID == "" {
+			if done, err := t.adoptEarlier(ctx); done || err != nil {
+				return err
+			}
 		}
 		d, err := check(ctx)
 		if d == nil || err != nil {
@@ -98,6 +107,10 @@ func (t *table) planAndExecute(ctx context.Context, held *lease.Lease, d *draft,
 }
 
 func (t *table) holding(ctx context.Context, claim lease.Claim, work func(*lease.Lease) error) error {
+	if err := t.mover.permitTable(t.dir); err != nil {
+		return err
+	}
+	t.report.update(func(s *Summary) { s.Table = t.dir.String() })
 	held, err := t.watch.Acquire(ctx, claim)
 	if err != nil {
 		return err
@@ -113,7 +126,7 @@ func (t *table) plan(ctx context.Context, d *draft) (*journal.Plan, error) {
 	host, _ := os.Hostname()
 	plan := &journal.Plan{Header: journal.Header{
 		State: journal.Planned, Entry: t.entry, Job: t.id, Kind: string(t.job.Kind), Command: t.command, Host: host, Opened: t.started.UTC(),
-		Table: t.dir, Source: d.claim.Source, Trash: t.mover.trashOf(t.dir), Scope: d.claim.Scope, Overwrite: t.job.Overwrite, Purge: t.purges(),
+		Table: t.dir, Source: d.claim.Source, Trash: t.mover.trashOf(t.dir), Scope: d.claim.Scope, Overwrite: t.job.Overwrite, Purge: t.purges(), Named: t.job.ID != "",
 	}}
 	if err := d.fill(ctx, plan); err != nil {
 		return nil, err
@@ -273,6 +286,7 @@ func (t *table) resume(ctx context.Context, header journal.Header, step func(*ex
 		}
 		e := t.newExecution(plan, held)
 		e.resumed = true
+		t.report.update(func(s *Summary) { s.Recovered++ })
 		return step(e, ctx)
 	})
 }

@@ -85,6 +85,10 @@ type Summary struct {
 	// Requests includes retries.
 	Requests int64   `json:"requests"`
 	Seconds  float64 `json:"seconds"`
+	// Recovered counts the dead jobs that this one took over.
+	Recovered int64 `json:"recovered,omitempty"`
+	// Table is the table that the job claimed, or waited to.
+	Table string `json:"table,omitempty"`
 	// Trash is the job's entry, if files went there.
 	Trash string `json:"trash,omitempty"`
 	// HeldBy names the settings that the user set and that held the job back.

@@ -68,18 +68,25 @@ func (m *Mover) newRun(job Job, observer Observer) (*run, error) {
 		return nil, err
 	}
 	random := strings.ToLower(rand.Text()[:12])
-	r.id, r.entry = random, trash.NewName(r.started, random)
-	if job.ID != "" {
-		// A scheduler may give one name to the loads of many tables.
-		r.id, r.entry = job.ID, trash.NewName(r.started, job.ID+"."+random)
+	r.id = cmp.Or(job.ID, job.Ticket, random)
+	if r.entry = trash.NewName(r.started, r.id); r.id != random {
+		// One name may have many runs, and a scheduler may give it to the loads of many tables.
+		r.entry += "." + random
 	}
 	r.identify(r.source.Dir(), r.destination.Dir(), job.Target)
 	r.group = m.pool.Group(r.id, r.settings.MoveThreads)
-	r.files = m.transfers.NewClient(r.group, r.settings.RangeThreads)
+	r.files = m.transfers.NewClient(r.group, r.settings.RangeThreads, r.stalled)
 	if job.DryRun {
 		r.files = r.files.Guarded(func() error { return errors.New("a dry run tried to write") })
 	}
 	return r, nil
+}
+
+func (r *run) stalled(operation string, at store.Location, after time.Duration) {
+	r.report.notice("stalled: the %s of %s has had no answer for %s", operation, at, after.Round(time.Millisecond))
+	if r.mover.monitor.Stall != nil {
+		r.mover.monitor.Stall()
+	}
 }
 
 // identify sets what makes this the same command as an earlier one.
@@ -102,10 +109,22 @@ func (m *Mover) locate(text string) (store.Location, error) {
 func (m *Mover) permit(at store.Location) error {
 	// Some stores and proxies resolve dot segments, which would lead out of a prefix.
 	climbs := slices.Contains(strings.FieldsFunc(at.Key, func(r rune) bool { return r == '/' || r == '\\' }), "..")
-	if m.allow == nil || !climbs && slices.ContainsFunc(m.allow, func(root store.Location) bool { return root.Contains(at) }) {
+	confined := m.allow != nil && at.IsLocal() || slices.ContainsFunc(m.allow, func(root store.Location) bool { return !root.IsLocal() })
+	if !confined || !climbs && slices.ContainsFunc(m.allow, func(root store.Location) bool { return root.Contains(at) }) {
 		return nil
 	}
-	return fmt.Errorf("%s is outside what --allow permits", at)
+	return fmt.Errorf("%s is %w", at, ErrNotAllowed)
+}
+
+// permitTable checks the places beyond its own locations that a job writes to.
+func (m *Mover) permitTable(dir store.Location) error {
+	if err := m.permit(dir); err != nil || m.trashRoot != nil {
+		return err
+	}
+	if err := m.permit(m.trashOf(dir)); err != nil {
+		return fmt.Errorf("the trash of %s: %w; allow the directory above, or set s3mover.trash.root", dir, err)
+	}
+	return nil
 }
 
 // trashOf returns the directory that holds a table's trash entries.
@@ -136,7 +155,8 @@ func (r *run) summarize() Summary {
 			r.report.heldBy(key)
 		}
 	}
-	summary := r.report.summary
+	var summary Summary
+	r.report.update(func(s *Summary) { summary = *s })
 	summary.HeldBy = slices.DeleteFunc(summary.HeldBy, func(key string) bool { return !r.settings.IsSet(key) })
 	slices.Sort(summary.HeldBy)
 	summary.Requests, summary.DryRun = r.files.Requests(), r.job.DryRun
@@ -154,6 +174,9 @@ func (r *run) conclude(ctx context.Context, err error) error {
 	case err == nil:
 		return fmt.Errorf("%d files failed, and the rest is done; the first was %s", failed, r.report.firstFailure)
 	case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
+		if errors.Is(err, errReverted) {
+			return fmt.Errorf("%w; %w", ErrInterrupted, errReverted)
+		}
 		if !r.touched.Load() {
 			return fmt.Errorf("%w; nothing was changed", ErrInterrupted)
 		}
@@ -197,7 +220,8 @@ func together(steps ...func() error) error {
 
 // nothingIn is the outcome for an empty or missing source.
 func (r *run) nothingIn(source store.Location) error {
-	if r.job.AllowEmpty {
+	// A resumed job without a record has emptied its source itself.
+	if r.job.AllowEmpty || r.job.Resumed && (r.job.Kind == Move || r.job.Kind == Remove && r.purges()) {
 		return nil
 	}
 	if strings.ContainsAny(source.Key, "*?") {

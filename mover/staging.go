@@ -13,8 +13,6 @@ import (
 	"github.com/s3mover/s3mover/store"
 )
 
-const successFile = "_SUCCESS"
-
 // staged is what a staging directory holds.
 type staged struct {
 	dir store.Location
@@ -90,8 +88,8 @@ func (s *staged) addHidden(object store.Object, key, hidden string) error {
 		s.unfinished = key
 	case isDir && strings.HasPrefix(name, "_") && strings.Contains(name, "="):
 		return errors.New("a partition column that starts with _ is hidden to Hive, so its rows would be left out; rename the column")
-	case !isDir && (name == successFile || strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".crc")):
-		s.succeeded = s.succeeded || key == successFile
+	case !isDir && (name == partition.SuccessFile || strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".crc")):
+		s.succeeded = s.succeeded || key == partition.SuccessFile
 		s.litter = append(s.litter, journal.FileOf(object, s.dir))
 	}
 	return nil
@@ -127,9 +125,9 @@ func (s *staged) checkComplete(requireSuccess bool) error {
 	case s.succeeded:
 		return nil
 	case s.unfinished != "":
-		return fmt.Errorf("it has %s and no %s, so its writer failed or is still running", s.unfinished, successFile)
+		return fmt.Errorf("it has %s and no %s, so its writer failed or is still running", s.unfinished, partition.SuccessFile)
 	case requireSuccess:
-		return fmt.Errorf("it has no %s, which --require-success demands", successFile)
+		return fmt.Errorf("it has no %s, which --require-success demands", partition.SuccessFile)
 	}
 	return nil
 }

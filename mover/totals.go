@@ -120,7 +120,7 @@ func (r *run) noteFinished(entry trash.Entry) {
 
 // noteRollback is an error only for a recover, which was asked to finish the job.
 func (r *run) noteRollback(err error) error {
-	if r.job.Kind != Recover || errors.Unwrap(err) == nil && errors.Is(errReverted, err) {
+	if r.job.Kind != Recover || errors.Is(err, errWasReverting) {
 		return nil
 	}
 	r.touched.Store(true)
@@ -144,14 +144,15 @@ func (t *table) adoptEarlier(ctx context.Context) (bool, error) {
 }
 
 func (t *table) earlier(ctx context.Context) (*trash.Entry, error) {
-	if t.job.ID == "" && len(t.met) == 0 {
+	mayHaveRun := t.job.ID != "" || t.job.Resumed
+	if !mayHaveRun && len(t.met) == 0 {
 		return nil, nil
 	}
 	entries, _, err := trash.List(ctx, t.files, t.mover.trashOf(t.dir), func(name string) bool {
-		return slices.Contains(t.met, name) || t.job.ID != "" && strings.Contains(name, "-"+t.job.ID+".")
+		return slices.Contains(t.met, name) || mayHaveRun && strings.Contains(name, "-"+t.id+".")
 	})
 	for _, entry := range slices.Backward(entries) {
-		related := entry.Job == t.job.ID || slices.Contains(t.met, entry.Name())
+		related := entry.Job == t.id || slices.Contains(t.met, entry.Name())
 		if related && entry.State == trash.Done && entry.Command == t.command {
 			return &entry, nil
 		}

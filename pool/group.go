@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"context"
 	"errors"
+	"slices"
 )
 
 // Group is one job's share of a Pool. It needs no closing.
@@ -17,9 +18,16 @@ type Group struct {
 	turn       *list.Element
 	running    int
 	unfinished int
-	failures   []error
-	drained    chan struct{}
-	held       Held
+	submitted  int
+	failures   []failure
+	// settled is closed, and dropped, when a task that a Wait may be waiting for ends.
+	settled chan struct{}
+	held    Held
+}
+
+type failure struct {
+	err    error
+	parent *task
 }
 
 // Held tells which fixed bounds have made a group's tasks wait.
@@ -40,6 +48,7 @@ func (g *Group) Do(ctx context.Context, run Task) error {
 	if err := g.pool.submit(t); err != nil {
 		return err
 	}
+	defer g.pool.blockOn(t.parent, g, func(other *task) bool { return other == t })()
 	select {
 	case err := <-t.result:
 		return err
@@ -58,6 +67,7 @@ func (g *Group) Go(ctx context.Context, run Task) error {
 	if err := g.pool.submit(t); err != nil || t.accepted == nil {
 		return err
 	}
+	defer g.pool.blockOn(t.parent, g, func(other *task) bool { return other == t && t.inBlocked != nil })()
 	select {
 	case <-t.accepted:
 	case <-ctx.Done():
@@ -70,17 +80,28 @@ func (g *Group) Go(ctx context.Context, run Task) error {
 
 // Wait blocks until the group has no unfinished task, then returns every error
 // of the tasks given to Go since the last Wait. If ctx ends first, the tasks go on.
+// Called by one of the pool's tasks, it covers only that task's own subtasks.
 func (g *Group) Wait(ctx context.Context) error {
-	select {
-	case <-g.whenDrained():
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	caller := g.pool.callerOf(ctx)
+	covers := func(parent *task) bool { return caller == nil || parent == caller }
+	defer g.pool.blockOn(caller, g, func(t *task) bool { return covers(t.parent) })()
+	for settled := g.whenSettled(caller); settled != nil; settled = g.whenSettled(caller) {
+		select {
+		case <-settled:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
 	g.pool.mu.Lock()
 	defer g.pool.mu.Unlock()
-	err := errors.Join(g.failures...)
-	g.failures = nil
-	return err
+	var failures []error
+	g.failures = slices.DeleteFunc(g.failures, func(f failure) bool {
+		if covers(f.parent) {
+			failures = append(failures, f.err)
+		}
+		return covers(f.parent)
+	})
+	return errors.Join(failures...)
 }
 
 // Held reports which bounds have held the group back so far.
@@ -90,18 +111,26 @@ func (g *Group) Held() Held {
 	return g.held
 }
 
-func (g *Group) whenDrained() <-chan struct{} {
+// whenSettled returns nil if a Wait by caller has nothing to wait for.
+func (g *Group) whenSettled(caller *task) <-chan struct{} {
 	g.pool.mu.Lock()
 	defer g.pool.mu.Unlock()
-	if g.unfinished == 0 {
-		done := make(chan struct{})
-		close(done)
-		return done
+	if g.unfinished == 0 || caller != nil && !slices.ContainsFunc(caller.children, func(t *task) bool { return t.group == g }) {
+		return nil
 	}
-	if g.drained == nil {
-		g.drained = make(chan struct{})
+	if g.settled == nil {
+		g.settled = make(chan struct{})
 	}
-	return g.drained
+	return g.settled
+}
+
+func (g *Group) firstWaiting(match func(*task) bool) *task {
+	for e := g.waiting.Front(); e != nil; e = e.Next() {
+		if t := e.Value.(*task); match(t) {
+			return t
+		}
+	}
+	return nil
 }
 
 func (g *Group) hasRoom() bool { return g.limit < 1 || g.running < g.limit }
@@ -109,7 +138,7 @@ func (g *Group) hasRoom() bool { return g.limit < 1 || g.running < g.limit }
 func (g *Group) enqueue(t *task) {
 	t.inLine = g.waiting.PushBack(t)
 	g.held.ByGroupLimit = g.held.ByGroupLimit || !g.hasRoom()
-	g.held.ByPoolMax = g.held.ByPoolMax || g.pool.running >= g.pool.config.Max
+	g.held.ByPoolMax = g.held.ByPoolMax || g.pool.active.Len() >= g.pool.config.Max
 	g.reschedule()
 }
 
@@ -117,13 +146,14 @@ func (g *Group) settle(t *task, err error) {
 	if t.result != nil {
 		t.result <- err
 	} else if err != nil {
-		g.failures = append(g.failures, err)
+		g.failures = append(g.failures, failure{err, t.parent})
 	}
-	if g.unfinished--; g.unfinished == 0 && g.drained != nil {
-		close(g.drained)
-		g.drained = nil
+	if g.unfinished--; (g.unfinished == 0 || t.parent != nil) && g.settled != nil {
+		close(g.settled)
+		g.settled = nil
 	}
 	g.reschedule()
+	g.pool.passWorker(t)
 }
 
 // reschedule keeps the group in the pool's turns exactly while it could start a task.

@@ -3,6 +3,9 @@
 // A Pool grows to its limit before it queues, bounds its queue, and hands each
 // free worker to the next Group in turn, so a small job is never stuck behind a
 // large one. It knows nothing of what the tasks do.
+//
+// A task may submit subtasks and wait for them, passing on the context that it was
+// given. Where that would deadlock a bounded pool, this one runs the subtasks anyway.
 package pool
 
 import (
@@ -35,6 +38,8 @@ type Config struct {
 	Reject bool
 	// Adaptive keeps a limit at or below Max that follows Observe and Throttled.
 	Adaptive bool
+	// OnDeadlock, if set, hears of each deadlock, on a goroutine of its own.
+	OnDeadlock func(Deadlock)
 }
 
 // Stats is a Pool's state at one instant.
@@ -53,9 +58,14 @@ type Pool struct {
 	blocked list.List // tasks whose submitters wait for room in the queue
 	idle    []chan *task
 	workers int
-	running int
+	active  list.List // running tasks
 	queued  int
 	closed  bool
+
+	blocks []*block
+	// ended and queuedSubtasks tell hunch whether the pool stands still, and might be stuck.
+	ended, queuedSubtasks int
+	hunch                 *time.Timer
 }
 
 // New returns a pool with no workers yet. Close releases it.
@@ -81,7 +91,7 @@ func (p *Pool) Close() {
 func (p *Pool) Stats() Stats {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return Stats{Workers: p.workers, Running: p.running, Queued: p.queued, Limit: p.limit.value}
+	return Stats{Workers: p.workers, Running: p.active.Len(), Queued: p.queued, Limit: p.limit.value}
 }
 
 // Observe tells the adaptive limit that a task begun at start has just
@@ -100,7 +110,7 @@ func (p *Pool) Throttled(start time.Time) {
 	now := time.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.limit.throttled(start, now, p.running)
+	p.limit.throttled(start, now, p.active.Len())
 }
 
 // dispatch starts as many waiting tasks as the limit allows.
@@ -112,7 +122,7 @@ func (p *Pool) dispatch() {
 
 // next takes the task whose turn it is, or returns nil if none may start.
 func (p *Pool) next() *task {
-	if p.running >= p.limit.value || p.turns.Len() == 0 {
+	if p.active.Len() >= p.limit.value || p.turns.Len() == 0 {
 		return nil
 	}
 	group := p.turns.Front().Value.(*Group)
@@ -124,7 +134,7 @@ func (p *Pool) next() *task {
 }
 
 func (p *Pool) begin(t *task) {
-	p.running++
+	t.inActive = p.active.PushBack(t)
 	t.group.running++
 	t.group.reschedule()
 }
@@ -147,7 +157,7 @@ func (p *Pool) work(t *task) {
 	for t != nil {
 		err := context.Cause(t.ctx)
 		if err == nil {
-			err = t.run(t.ctx)
+			err = t.run(context.WithValue(t.ctx, callerKey{p}, t))
 		}
 		var idle bool
 		if t, idle = p.finish(t, err, inbox); idle {
@@ -160,10 +170,13 @@ func (p *Pool) work(t *task) {
 func (p *Pool) finish(t *task, err error, inbox chan *task) (next *task, idle bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.running--
+	p.active.Remove(t.inActive)
+	t.inActive = nil
+	p.ended++
 	t.group.running--
 	t.group.settle(t, err)
-	if next = p.next(); next != nil {
+	next = p.next()
+	if p.breakDeadlock(); next != nil {
 		return next, false
 	}
 	if p.closed {

@@ -16,8 +16,16 @@ type task struct {
 	result chan error
 	// accepted is closed when a blocked submitter may go on.
 	accepted chan struct{}
-	// The task's places in its group's line and in the pool's blocked list.
+	// The task's places in its group's line, and in the pool's blocked and active lists.
 	inLine, inBlocked *list.Element
+	inActive          *list.Element
+	number            int
+
+	// parent is the task that submitted this one, if any; children are its own unfinished ones.
+	parent   *task
+	children []*task
+	// reported tasks have been named in a Deadlock; those that lend pass their worker's place to their children.
+	reported, lends bool
 }
 
 // submit starts, queues, blocks or rejects t. A blocked task already stands in
@@ -27,12 +35,13 @@ func (p *Pool) submit(t *task) error {
 		return err
 	}
 	group := t.group
+	t.parent = p.callerOf(t.ctx)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case p.closed:
+	case p.closed && t.parent == nil:
 		return ErrClosed
-	case p.running < p.limit.value && group.hasRoom():
+	case p.active.Len() < p.limit.value && group.hasRoom():
 		p.begin(t)
 		p.assign(t)
 	case p.queued < p.config.Queue:
@@ -46,13 +55,24 @@ func (p *Pool) submit(t *task) error {
 		group.enqueue(t)
 	}
 	group.unfinished++
+	group.submitted++
+	t.number = group.submitted
+	if t.parent != nil {
+		t.parent.children = append(t.parent.children, t)
+		if t.inLine != nil {
+			p.queuedSubtasks++
+			p.watchForHiddenWaits()
+		}
+	}
 	return nil
 }
 
 // dequeue takes t out of line and passes its queue slot to the oldest blocked task.
 func (p *Pool) dequeue(t *task) {
 	t.group.waiting.Remove(t.inLine)
-	t.inLine = nil
+	if t.inLine = nil; t.parent != nil {
+		p.queuedSubtasks--
+	}
 	switch {
 	case t.inBlocked != nil:
 		p.unblock(t)

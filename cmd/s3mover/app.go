@@ -1,12 +1,9 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -15,14 +12,15 @@ import (
 	"github.com/s3mover/s3mover/mover"
 )
 
-// app holds the flags that every command takes.
+// app holds the flags that commands share.
 type app struct {
 	printer *terminal.Printer
 	// parsed is true once the command line has been accepted.
 	parsed bool
 
-	set, files                 []string
-	endpoint, profile, threads string
+	set, files                     []string
+	endpoint, profile, threads     string
+	server, tokenFile, metricsFile string
 }
 
 func (a *app) command() *cobra.Command {
@@ -52,17 +50,18 @@ Exit codes: 0 done; 1 failed, in whole or part; 2 refused, nothing changed;
 	flags.BoolVar(&a.printer.JSON, "json", false, "print one JSON record a line, ending with a summary")
 	flags.BoolVarP(&a.printer.Quiet, "quiet", "q", false, "print only errors and what was asked for")
 	root.AddCommand(a.moveCommand(), a.loadCommand(), a.undoCommand(), a.recoverCommand(),
-		a.removeCommand(), a.trashCommand(), a.listCommand(), a.configCommand())
+		a.removeCommand(), a.trashCommand(), a.listCommand(), a.configCommand(), a.serveCommand(), a.jobsCommand())
 	return root
 }
 
 // config turns the flags into a Mover's configuration.
 func (a *app) config() (mover.Config, error) {
+	a.parsed = true
 	config := mover.Config{Files: a.files, Environ: os.Environ(), Profile: a.profile, Set: map[string]string{}, Flags: map[string]string{}}
 	for _, pair := range a.set {
 		key, value, found := strings.Cut(pair, "=")
 		if !found {
-			return config, errors.New("--set takes KEY=VALUE, with no space around the =")
+			return config, mover.Refused.Err("--set takes KEY=VALUE, with no space around the =")
 		}
 		config.Set[key] = value
 	}
@@ -72,63 +71,6 @@ func (a *app) config() (mover.Config, error) {
 		}
 	}
 	return config, nil
-}
-
-func (a *app) newMover() (*mover.Mover, error) {
-	config, err := a.config()
-	if err != nil {
-		return nil, err
-	}
-	a.parsed = true
-	return mover.New(config)
-}
-
-// writes adds the flags of a command that changes data, and makes it run job.
-// Its arguments fill the fields, in order; the last optional ones may be left out.
-func (a *app) writes(cmd *cobra.Command, job *mover.Job, optional int, fields ...*string) *cobra.Command {
-	cmd.Flags().BoolVar(&job.DryRun, "dry-run", false, "print the plan and change nothing")
-	cmd.Flags().StringVar(&job.Wait, "wait", "", "wait this `DURATION` for other jobs on the same partitions (default 10m)")
-	cmd.Args = arguments(len(fields)-optional, len(fields))
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		for i, arg := range args {
-			*fields[i] = arg
-		}
-		// A reader that goes away must not kill a job halfway.
-		signal.Ignore(syscall.SIGPIPE)
-		var progress mover.Progress
-		a.printer.DryRun = job.DryRun
-		return a.runJobs(cmd, &progress, *job)
-	}
-	return cmd
-}
-
-// runJobs runs jobs of one kind in turn, and prints one summary for them all.
-func (a *app) runJobs(cmd *cobra.Command, progress *mover.Progress, jobs ...mover.Job) error {
-	m, err := a.newMover()
-	if err != nil {
-		a.printer.Summary(jobs[0].Kind, mover.Summary{}, err)
-		return err
-	}
-	defer m.Close()
-	stopProgress := func() {}
-	if progress != nil {
-		stopProgress = a.printer.ShowProgress(progress)
-	}
-	var total mover.Summary
-	for _, job := range jobs {
-		earlier := total
-		total, err = m.Run(cmd.Context(), job, mover.Observer{Event: a.printer.Event, Progress: progress})
-		total.Objects += earlier.Objects
-		total.Bytes += earlier.Bytes
-		total.Requests += earlier.Requests
-		total.Seconds += earlier.Seconds
-		if err != nil {
-			break
-		}
-	}
-	stopProgress()
-	a.printer.Summary(jobs[0].Kind, total, err)
-	return err
 }
 
 // arguments accepts from least to most of them, and otherwise shows the usage.
@@ -151,4 +93,12 @@ func addPurgeAndAllowEmpty(cmd *cobra.Command, job *mover.Job) {
 
 func addID(cmd *cobra.Command, job *mover.Job) {
 	cmd.Flags().StringVar(&job.ID, "id", "", "`NAME` the job, so that repeating a finished one returns its result")
+}
+
+// parent returns a command that only groups others.
+func parent(use, short, example string) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Short: short, Example: example, Args: cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return fmt.Errorf("usage: %s", cmd.UseLine()) },
+	}
 }

@@ -13,14 +13,16 @@ func (a *app) configCommand() *cobra.Command {
 		Example: `  s3mover config --conf /etc/hive/conf/hive-site.xml --set hive.mv.files.threads=40`,
 		Args:    arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			m, err := a.newMover()
+			var m *mover.Mover
+			config, err := a.config()
+			if err == nil {
+				m, err = mover.New(config)
+			}
 			if err == nil {
 				defer m.Close()
 				a.printer.Settings(m.Settings())
 			}
-			if a.printer.JSON {
-				a.printer.Summary("", mover.Summary{}, err)
-			}
+			a.printer.Summary("", mover.Summary{}, err)
 			return err
 		},
 	}

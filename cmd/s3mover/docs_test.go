@@ -9,23 +9,31 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/require"
 
+	"github.com/s3mover/s3mover/internal/daemon"
 	"github.com/s3mover/s3mover/internal/settings"
 	"github.com/s3mover/s3mover/internal/terminal"
 )
 
-const generatedMark = "<!-- Generated below this line by `make docs`. -->\n"
+const generatedMark = "Generated below this line by `make docs`."
 
 func TestGeneratedDocs(t *testing.T) {
+	api, err := daemon.OpenAPI()
+	require.NoError(t, err)
 	root := (&app{printer: terminal.NewPrinter(nil, nil)}).command()
 	for page, generated := range map[string]string{
-		"commands.md": "\n## Flags of every command\n\n```text\n" + root.PersistentFlags().FlagUsages() + "```\n" + commandReference(root),
-		"settings.md": settingsReference(),
+		"commands.md":  "\n## Flags of every command\n\n```text\n" + root.PersistentFlags().FlagUsages() + "```\n" + commandReference(root),
+		"settings.md":  settingsReference(),
+		"openapi.yaml": string(api),
 	} {
 		path := "../../docs/" + page
 		current, err := os.ReadFile(path)
 		require.NoError(t, err)
-		written, _, _ := strings.Cut(string(current), generatedMark)
-		if want := written + generatedMark + generated; os.Getenv("UPDATE_DOCS") != "" {
+		mark := "<!-- " + generatedMark + " -->\n"
+		if strings.HasSuffix(page, ".yaml") {
+			mark = "# " + generatedMark + "\n"
+		}
+		written, _, _ := strings.Cut(string(current), mark)
+		if want := written + mark + generated; os.Getenv("UPDATE_DOCS") != "" {
 			require.NoError(t, os.WriteFile(path, []byte(want), 0o644))
 		} else {
 			require.Equal(t, want, string(current), "run make docs")

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
+
+	"golang.org/x/term"
 
 	"github.com/s3mover/s3mover/internal/terminal"
 	"github.com/s3mover/s3mover/mover"
@@ -47,16 +50,15 @@ func run() int {
 		message = strings.Join(strings.Fields(message), " ") // Cobra's suggestions span lines.
 	}
 	app.printer.Log(message)
-	received, signalled := errors.AsType[signalError](context.Cause(ctx))
-	switch {
-	case signalled && errors.Is(err, mover.ErrInterrupted):
-		return exitSignal + int(received.signal)
-	case errors.Is(err, mover.ErrBusy):
-		return exitBusy
-	case errors.Is(err, mover.ErrRefused) || !app.parsed:
+	if !app.parsed {
 		return exitRefused
 	}
-	return exitFailed
+	if received, signalled := errors.AsType[signalError](context.Cause(ctx)); signalled && errors.Is(err, mover.ErrInterrupted) {
+		return exitSignal + int(received.signal)
+	}
+	return cmp.Or(map[mover.Outcome]int{
+		mover.Refused: exitRefused, mover.Busy: exitBusy, mover.Interrupted: exitSignal + int(syscall.SIGINT),
+	}[mover.OutcomeOf(err)], exitFailed)
 }
 
 type signalError struct{ signal syscall.Signal }
@@ -74,7 +76,9 @@ func watchSignals() (context.Context, func()) {
 			if ctx.Err() != nil {
 				os.Exit(exitSignal + int(number))
 			}
-			fmt.Fprintln(os.Stderr, "s3mover: stopping at the next safe point; signal again to stop at once")
+			if term.IsTerminal(int(os.Stderr.Fd())) {
+				fmt.Fprintln(os.Stderr, "s3mover: stopping at the next safe point; signal again to stop at once")
+			}
 			cancel(signalError{number})
 		}
 	}()

@@ -1,23 +1,15 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/s3mover/s3mover/mover"
 )
 
 func (a *app) trashCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "trash list|restore|expunge LOCATION",
-		Short: "List, restore and expunge what jobs replaced or removed",
-		Example: `  s3mover trash list s3://lake/warehouse/sales
+	cmd := parent("trash list|restore|expunge LOCATION", "List, restore and expunge what jobs replaced or removed", `  s3mover trash list s3://lake/warehouse/sales
   s3mover trash restore s3://lake/warehouse/sales/day=2020-01-01
-  s3mover trash expunge s3://lake/warehouse`,
-		Args: cobra.ArbitraryArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return fmt.Errorf("usage: %s", cmd.UseLine()) },
-	}
+  s3mover trash expunge s3://lake/warehouse`)
 	cmd.AddCommand(a.trashListCommand(), a.restoreCommand(), a.expungeCommand())
 	return cmd
 }

@@ -47,6 +47,8 @@ type Header struct {
 	Overwrite bool `json:"overwrite,omitempty"`
 	// Purge jobs keep no copy of what they replace.
 	Purge bool `json:"purge,omitempty"`
+	// Named jobs must leave a record, even with the trash off.
+	Named bool `json:"named,omitempty"`
 	// Undoes is the entry of the load that an undo reverts.
 	Undoes string `json:"undoes,omitempty"`
 }

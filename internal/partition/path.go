@@ -8,6 +8,9 @@ import (
 	"github.com/s3mover/s3mover/store"
 )
 
+// SuccessFile is what a writer leaves at the top of its output when it has finished.
+const SuccessFile = "_SUCCESS"
+
 // Path is a partition's directory below its table, as spelled there: "a=1/b=2/".
 // It is empty for an unpartitioned table.
 type Path string

@@ -53,8 +53,7 @@ func (s *Settings) addFiles(paths []string, environment map[string]string) error
 		n, _, known := lookup(p.key)
 		if !known {
 			if strings.HasPrefix(p.key, "s3mover.") || p.handWritten && distance(p.key, nearest(p.key)) <= typoDistance {
-				_, err := ScopeOf(p.key)
-				return fmt.Errorf("%s: %w", p.origin, err)
+				return fmt.Errorf("%s: %w", p.origin, unknown(p.key))
 			}
 			continue
 		}
@@ -68,7 +67,7 @@ func (s *Settings) addFiles(paths []string, environment map[string]string) error
 }
 
 func readFile(path string) ([]property, error) {
-	content, err := readText(path)
+	content, err := ReadText(path)
 	if err != nil {
 		return nil, err
 	}
@@ -78,18 +77,19 @@ func readFile(path string) ([]property, error) {
 	return parseAssignments(path, content)
 }
 
-func readText(path string) (string, error) {
+// ReadText reads a small file that a person may have saved, with any byte order mark.
+func ReadText(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return "", fmt.Errorf("settings file: %w", err)
+		return "", err
 	}
 	defer func() { _ = file.Close() }()
 	content, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxFileSize+1))
 	if err != nil {
-		return "", fmt.Errorf("settings file: %w", err)
+		return "", err
 	}
 	if len(content) > maxFileSize {
-		return "", fmt.Errorf("%s: a settings file may have at most %d MiB", path, maxFileSize>>20)
+		return "", fmt.Errorf("%s: the file may have at most %d MiB", path, maxFileSize>>20)
 	}
 	return string(content), nil
 }

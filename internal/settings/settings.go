@@ -11,6 +11,12 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
+// The origins of what a command line sets.
+const (
+	FromSet  = "--set"
+	FromFlag = "flag"
+)
+
 const (
 	bucketPrefix  = "fs.s3a.bucket."
 	defaultOrigin = "default"
@@ -68,12 +74,12 @@ func Load(sources Sources) (*Settings, error) {
 	}
 	for _, definition := range Table() {
 		for _, key := range slices.Backward(definition.spellings()) {
-			if variable := Variable(key); environment[variable] != "" {
+			if variable := variableOf(key); environment[variable] != "" {
 				s.addAmbient(name{key: definition.Key}, given{environment[variable], "environment " + variable})
 			}
 		}
 	}
-	if err := cmp.Or(s.addAll(sources.Set, "--set", ""), s.addAll(sources.Flags, "flag", "")); err != nil {
+	if err := cmp.Or(s.addAll(sources.Set, FromSet, ""), s.addAll(sources.Flags, FromFlag, "")); err != nil {
 		return nil, err
 	}
 	return s, s.resolve()
@@ -115,29 +121,24 @@ func (s *Settings) Entries() []Entry {
 	return entries
 }
 
-// Variable returns the environment variable for key.
-func Variable(key string) string {
+// variableOf returns the environment variable for key.
+func variableOf(key string) string {
 	return "S3MOVER_" + strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(strings.TrimPrefix(key, "s3mover.")))
 }
 
-// ScopeOf returns the scope of a key in any spelling.
-func ScopeOf(key string) (Scope, error) {
-	if _, scope, known := lookup(key); known {
-		return scope, nil
-	}
-	return "", fmt.Errorf("unknown setting %q; did you mean %s?", key, nearest(key))
+func unknown(key string) error {
+	return fmt.Errorf("unknown setting %q; did you mean %s?", key, nearest(key))
 }
 
 func (s *Settings) addAll(pairs map[string]string, origin string, only Scope) error {
 	for _, key := range slices.Sorted(maps.Keys(pairs)) {
-		scope, err := ScopeOf(key)
-		if err != nil {
-			return err
+		n, scope, known := lookup(key)
+		if !known {
+			return unknown(key)
 		}
 		if only != "" && scope != only {
 			return fmt.Errorf("%s is fixed when the process starts, and a job cannot set it", key)
 		}
-		n, _, _ := lookup(key)
 		s.given[n] = given{strings.TrimSpace(pairs[key]), origin}
 	}
 	return nil

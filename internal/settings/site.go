@@ -19,7 +19,7 @@ type siteReader struct{ includes int }
 
 func (r *siteReader) parse(path, content string) ([]property, error) {
 	decoder := xml.NewDecoder(strings.NewReader(content))
-	// readText has decoded the bytes already, whatever the header says.
+	// ReadText has decoded the bytes already, whatever the header says.
 	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
 	var properties []property
 	for root := true; ; {
@@ -89,7 +89,7 @@ func (r *siteReader) include(decoder *xml.Decoder, element xml.StartElement, fro
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(from), path)
 	}
-	content, err := readText(path)
+	content, err := ReadText(path)
 	if errors.Is(err, fs.ErrNotExist) && include.Fallback != nil {
 		return r.parse(from, include.Fallback.Content)
 	} else if err != nil {

@@ -6,7 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/s3mover/s3mover/internal/daemon"
 	"github.com/s3mover/s3mover/mover"
 )
 
@@ -45,7 +49,8 @@ func (p *Printer) Event(event mover.Event) {
 	}
 }
 
-// Summary prints a job's outcome, with its error if it has one. As JSON it is always the last record.
+// Summary prints a job's outcome, with its error if it has one. As JSON it is always the last
+// record, even for a command that is no job and has no kind.
 func (p *Printer) Summary(kind mover.Kind, summary mover.Summary, err error) {
 	if p.JSON {
 		record := struct {
@@ -60,7 +65,7 @@ func (p *Printer) Summary(kind mover.Kind, summary mover.Summary, err error) {
 		return
 	}
 	didSomething := summary.Objects+summary.Trashed+summary.Skipped > 0
-	if p.Quiet || kind == mover.List || kind == mover.TrashList || err != nil && !didSomething {
+	if p.Quiet || kind == "" || kind == mover.List || kind == mover.TrashList || err != nil && !didSomething {
 		return
 	}
 	p.Line(describeSummary(kind, summary))
@@ -103,4 +108,18 @@ func (p *Printer) Settings(settings []mover.Setting) {
 			p.Line(fmt.Sprintf("%-68s # %s", setting.Key+"="+setting.Value, setting.Origin))
 		}
 	}
+}
+
+// Job prints one of a daemon's jobs.
+func (p *Printer) Job(record daemon.Record) {
+	if p.JSON {
+		p.Record(struct {
+			Type string `json:"type"`
+			daemon.Record
+		}{"job", record})
+		return
+	}
+	job := strings.Join(slices.DeleteFunc([]string{string(record.Job.Kind), record.Job.Source, record.Job.Destination}, func(word string) bool { return word == "" }), " ")
+	p.Line(strings.TrimSpace(fmt.Sprintf("%s  %s  %-9s  %d/%d files  %s  %s",
+		record.ID, record.Created.Format(time.DateTime), record.State, record.Progress.Done, record.Progress.Total, job, record.Error)))
 }

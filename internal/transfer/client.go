@@ -42,6 +42,23 @@ type Options struct {
 	Timeout                      time.Duration
 	MultipartThreshold, PartSize int64
 	DeletePageSize               int
+	// OnAttempt, if set, hears of every attempt as it ends.
+	OnAttempt func(Attempt)
+}
+
+// Attempt is one try of one request.
+type Attempt struct {
+	// Operation is one of Operations.
+	Operation string
+	// Queued is the time spent waiting for a worker, and Took the time with it.
+	Queued, Took time.Duration
+	Retry        bool
+	Err          error
+}
+
+// Operations lists what an Attempt can be.
+func Operations() []string {
+	return []string{"list", "stat", "describe", "read", "write", "copy", "delete", "begin", "write_part", "copy_part", "complete", "abort"}
 }
 
 // Shared is what all the jobs of a process have in common.
@@ -61,9 +78,10 @@ type Client struct {
 	shared *Shared
 	group  *pool.Group
 	// ranges caps the key ranges that one listing reads at once.
-	ranges int
-	parts  *semaphore.Weighted
-	job    *jobState
+	ranges  int
+	parts   *semaphore.Weighted
+	job     *jobState
+	onStall func(operation string, at store.Location, after time.Duration)
 	// guard is asked just before each write is sent.
 	guard func() error
 	// urgent requests skip the pool.
@@ -79,12 +97,13 @@ type jobState struct {
 }
 
 // NewClient returns a client whose requests run in group. Zero ranges means the default.
-func (s *Shared) NewClient(group *pool.Group, ranges int) *Client {
+// onStall is the watchdog: it hears of a request that has used a third of its time.
+func (s *Shared) NewClient(group *pool.Group, ranges int, onStall func(operation string, at store.Location, after time.Duration)) *Client {
 	if ranges == 0 {
 		ranges = defaultRanges
 	}
 	return &Client{
-		shared: s, group: group, ranges: ranges, job: &jobState{},
+		shared: s, group: group, ranges: ranges, onStall: onStall, job: &jobState{},
 		parts: semaphore.NewWeighted(partsAtOnce), guard: func() error { return nil },
 	}
 }
@@ -126,6 +145,9 @@ type request struct {
 	// timed requests are alike enough for the adaptive limit to compare.
 	timed bool
 	pacer *pacer
+	// submitted is when this attempt went to the pool.
+	submitted time.Time
+	retry     bool
 }
 
 // do repeats send until it succeeds or its error is final. It holds no worker between attempts.
@@ -138,11 +160,17 @@ func (c *Client) do(ctx context.Context, r request, send func(context.Context, s
 	task := func(ctx context.Context) error { return c.attempt(ctx, r, target, send) }
 	start, faults := time.Now(), 0
 	for backoff := firstBackoff; ; backoff = min(2*backoff, lastBackoff) {
-		if c.urgent {
+		if !c.urgent {
+			if err := r.pacer.wait(ctx, r.writes); err != nil {
+				return err
+			}
+		}
+		if r.submitted = time.Now(); c.urgent {
 			err = task(ctx)
-		} else if err = r.pacer.wait(ctx, r.writes); err == nil {
+		} else {
 			err = c.group.Do(ctx, task)
 		}
+		r.retry = r.retry || !errors.Is(err, pool.ErrQueueFull)
 		if errors.Is(err, store.ErrUnavailable) {
 			faults++
 		}
@@ -169,7 +197,14 @@ func (c *Client) attempt(ctx context.Context, r request, target store.Store, sen
 	defer cancel()
 	start := time.Now()
 	r.pacer.begin(start, r.writes)
+	watchdog := time.AfterFunc(timeout/3, func() { c.onStall(r.operation, r.at, timeout/3) })
 	err := send(limited, target)
+	if watchdog.Stop(); err != nil && ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	if c.shared.OnAttempt != nil {
+		c.shared.OnAttempt(Attempt{r.operation, start.Sub(r.submitted), time.Since(start), r.retry, err})
+	}
 	if r.pacer.end(start, max(r.writes, 1), errors.Is(err, store.ErrThrottled)) {
 		c.shared.Pool.Throttled(start)
 	}

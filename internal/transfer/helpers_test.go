@@ -28,7 +28,7 @@ func newClient(t interface{ Cleanup(func()) }, stores map[string]store.Store, ra
 			return stores[""], nil
 		},
 		Pool: workers, Timeout: 30 * time.Second, MultipartThreshold: 5 * mib, PartSize: 5 * mib, DeletePageSize: 250,
-	}).NewClient(workers.Group("test", 0), ranges)
+	}).NewClient(workers.Group("test", 0), ranges, func(string, store.Location, time.Duration) {})
 }
 
 func only(s store.Store) map[string]store.Store { return map[string]store.Store{"": s} }

@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: s3mover, type: file, options: {path: /var/lib/grafana/dashboards}}

@@ -1,0 +1,76 @@
+# Alert rules for s3mover. The first expects its scrape job to be named s3mover.
+groups:
+  - name: s3mover
+    rules:
+      - alert: S3moverDown
+        expr: up{job="s3mover"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The daemon does not answer.
+          description: "{{ $labels.instance }} cannot be scraped."
+          runbook: Start it again with the same state directory; accepted jobs resume by themselves.
+      - alert: S3moverJobsFailing
+        expr: sum by (job, instance) (increase(s3mover_jobs_total{outcome=~"failed|refused|busy"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs are failing.
+          description: "A job on {{ $labels.instance }} failed in the last 15 minutes."
+          runbook: Run s3mover jobs list --state failed; each error names its cause and the next step.
+      - alert: S3moverNoRecentLoad
+        expr: time() - (s3mover_last_success_timestamp_seconds{kind="load"} > 0) > 26 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: No load has succeeded for over a day.
+          description: "{{ $labels.instance }} last loaded a table over 26 hours ago."
+          runbook: If s3mover jobs list shows no load, look at the writer and its scheduler.
+      - alert: S3moverTableUnrecovered
+        expr: s3mover_unrecovered_tables > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: A dead job cannot be finished, so readers may see mixed partitions.
+          description: "Recovery keeps failing on {{ $labels.instance }}."
+          runbook: Find "chore failed" in the log, fix its cause, and run s3mover recover TABLE.
+      - alert: S3moverQueueNearlyFull
+        expr: s3mover_jobs_queued / s3mover_job_queue_capacity > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: New jobs will soon be turned away.
+          description: "The job queue of {{ $labels.instance }} is over 80% full."
+          runbook: Look for jobs that wait on one table's lease; otherwise raise --max-jobs or add a daemon.
+      - alert: S3moverRequestErrors
+        expr: |
+          sum by (job, instance) (rate(s3mover_requests_total{outcome="error"}[5m]))
+            / sum by (job, instance) (rate(s3mover_requests_total[5m])) > 0.05
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The store is failing requests.
+          description: "Over 5% of the requests of {{ $labels.instance }} fail."
+          runbook: Check the store's health, and that the credentials have not expired.
+      - alert: S3moverThrottled
+        expr: |
+          rate(s3mover_throttles_total[5m])
+            / on (job, instance) sum by (job, instance) (rate(s3mover_requests_total[5m])) > 0.1
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: The store keeps asking to slow down.
+          description: "Over 10% of the requests of {{ $labels.instance }} are throttled."
+          runbook: Jobs go on at the store's pace; look for other writers to the same prefix.
+      - alert: S3moverRequestsStalled
+        expr: increase(s3mover_stalled_requests_total[10m]) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: Requests go unanswered.
+          description: "Several requests of {{ $labels.instance }} stalled in the last 10 minutes."
+          runbook: The log's "stalled" notices name them; check the network path to that store.
+      - alert: S3moverDeadlockBroken
+        expr: increase(s3mover_pool_deadlocks_total[1h]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: The pool broke a deadlock.
+          description: "Tasks on {{ $labels.instance }} waited for their own subtasks."
+          runbook: No restart is needed; the report names the tasks, whose code should wait outside the pool.

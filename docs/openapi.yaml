@@ -1,0 +1,561 @@
+# Generated below this line by `make docs`.
+components:
+  schemas:
+    ErrorDetail:
+      additionalProperties: false
+      properties:
+        location:
+          description: Where the error occurred, e.g. 'body.items[3].tags' or 'path.thing-id'
+          type: string
+        message:
+          description: Error message text
+          type: string
+        value:
+          description: The value at the given location
+      type: object
+    ErrorModel:
+      additionalProperties: false
+      properties:
+        detail:
+          description: A human-readable explanation specific to this occurrence of the problem.
+          examples:
+            - Property foo is required but is missing.
+          type: string
+        errors:
+          description: Optional list of individual error details
+          items:
+            $ref: "#/components/schemas/ErrorDetail"
+          type:
+            - array
+            - "null"
+        instance:
+          description: A URI reference that identifies the specific occurrence of the problem.
+          examples:
+            - https://example.com/error-log/abc123
+          format: uri
+          type: string
+        status:
+          description: HTTP status code
+          examples:
+            - 400
+          format: int64
+          type: integer
+        title:
+          description: A short, human-readable summary of the problem type. This value should not change between occurrences of the error.
+          examples:
+            - Bad Request
+          type: string
+        type:
+          default: about:blank
+          description: A URI reference to human-readable documentation for the error.
+          examples:
+            - https://example.com/errors/example
+          format: uri
+          type: string
+      type: object
+    EventPage:
+      additionalProperties: false
+      properties:
+        events:
+          description: The records that --json prints.
+          items: {}
+          type:
+            - array
+            - "null"
+        next:
+          description: There are more while this is below the job's events_end.
+          format: int64
+          type: integer
+      required:
+        - events
+        - next
+      type: object
+    Job:
+      additionalProperties: false
+      properties:
+        abandon:
+          type: boolean
+        allow_empty:
+          type: boolean
+        destination:
+          type: string
+        dry_run:
+          type: boolean
+        exclude:
+          items:
+            type: string
+          type:
+            - array
+            - "null"
+        force:
+          type: boolean
+        id:
+          type: string
+        if_exists:
+          type: string
+        include:
+          items:
+            type: string
+          type:
+            - array
+            - "null"
+        kind:
+          type: string
+        overwrite:
+          type: boolean
+        partition:
+          type: string
+        purge:
+          type: boolean
+        recursive:
+          type: boolean
+        require_success:
+          type: boolean
+        rollback:
+          type: boolean
+        settings:
+          additionalProperties:
+            type: string
+          type: object
+        source:
+          type: string
+        target:
+          type: string
+        wait:
+          type: string
+      required:
+        - kind
+      type: object
+    JobPage:
+      additionalProperties: false
+      properties:
+        jobs:
+          items:
+            $ref: "#/components/schemas/Record"
+          type:
+            - array
+            - "null"
+        next:
+          description: Absent on the last page.
+          type: string
+      required:
+        - jobs
+      type: object
+    Progress:
+      additionalProperties: false
+      properties:
+        done:
+          format: int64
+          type: integer
+        total:
+          description: Grows while the job is still finding files.
+          format: int64
+          type: integer
+      required:
+        - done
+        - total
+      type: object
+    Record:
+      additionalProperties: false
+      properties:
+        all_events:
+          description: Events are kept for every file, and not only for messages.
+          type: boolean
+        created:
+          format: date-time
+          type: string
+        error:
+          type: string
+        events_end:
+          description: The offset up to which events can be read.
+          format: int64
+          type: integer
+        finished:
+          format: date-time
+          type: string
+        id:
+          type: string
+        idempotency_key:
+          type: string
+        job:
+          $ref: "#/components/schemas/Job"
+        outcome:
+          description: What decides the exit code of a direct run.
+          enum:
+            - succeeded
+            - failed
+            - refused
+            - busy
+            - interrupted
+          type: string
+        progress:
+          $ref: "#/components/schemas/Progress"
+        started:
+          format: date-time
+          type: string
+        state:
+          enum:
+            - queued
+            - running
+            - succeeded
+            - failed
+            - canceled
+          type: string
+        summary:
+          $ref: "#/components/schemas/Summary"
+      required:
+        - id
+        - state
+        - job
+        - created
+        - progress
+        - events_end
+      type: object
+    Summary:
+      additionalProperties: false
+      properties:
+        bytes:
+          format: int64
+          type: integer
+        dry_run:
+          type: boolean
+        failed:
+          format: int64
+          type: integer
+        held_by:
+          items:
+            type: string
+          type:
+            - array
+            - "null"
+        job:
+          type: string
+        objects:
+          format: int64
+          type: integer
+        partitions:
+          format: int64
+          type: integer
+        recovered:
+          format: int64
+          type: integer
+        requests:
+          format: int64
+          type: integer
+        seconds:
+          format: double
+          type: number
+        skipped:
+          format: int64
+          type: integer
+        table:
+          type: string
+        trash:
+          type: string
+        trashed:
+          format: int64
+          type: integer
+      required:
+        - job
+        - objects
+        - bytes
+        - partitions
+        - trashed
+        - skipped
+        - failed
+        - requests
+        - seconds
+      type: object
+  securitySchemes:
+    token:
+      description: Needed on TCP. A Unix socket is guarded by its permissions.
+      scheme: bearer
+      type: http
+info:
+  title: s3mover
+  version: "1"
+openapi: 3.1.0
+paths:
+  /v1/jobs:
+    get:
+      operationId: list
+      parameters:
+        - explode: false
+          in: query
+          name: state
+          schema:
+            enum:
+              - queued
+              - running
+              - succeeded
+              - failed
+              - canceled
+            type: string
+        - explode: false
+          in: query
+          name: limit
+          schema:
+            default: 100
+            format: int64
+            maximum: 1000
+            minimum: 1
+            type: integer
+        - description: The previous page's next.
+          explode: false
+          in: query
+          name: cursor
+          schema:
+            description: The previous page's next.
+            maxLength: 64
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/JobPage"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: List jobs, newest first
+    post:
+      operationId: submit
+      parameters:
+        - description: A repeat gets the first job back, for as long as that is in the history.
+          in: header
+          name: Idempotency-Key
+          schema:
+            description: A repeat gets the first job back, for as long as that is in the history.
+            maxLength: 255
+            type: string
+        - description: With all, an event is kept for every file.
+          explode: false
+          in: query
+          name: events
+          schema:
+            default: messages
+            description: With all, an event is kept for every file.
+            enum:
+              - messages
+              - all
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Job"
+        required: true
+      responses:
+        "202":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Record"
+          description: Accepted
+        "400":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Bad Request
+        "403":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Forbidden
+        "422":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Unprocessable Entity
+        "429":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Too Many Requests
+        "500":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Internal Server Error
+        "503":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Service Unavailable
+      summary: Submit a job, which is on disk when this answers
+  /v1/jobs/{id}:
+    get:
+      operationId: get
+      parameters:
+        - in: path
+          name: id
+          required: true
+          schema:
+            maxLength: 64
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Record"
+          description: OK
+        "404":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Not Found
+        "422":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Unprocessable Entity
+        "500":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Internal Server Error
+      summary: Get a job, with its progress
+  /v1/jobs/{id}/cancel:
+    post:
+      operationId: cancel
+      parameters:
+        - in: path
+          name: id
+          required: true
+          schema:
+            maxLength: 64
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Record"
+          description: OK
+        "404":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Not Found
+        "422":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Unprocessable Entity
+        "500":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Internal Server Error
+      summary: Ask a job to stop; a load is rolled back
+  /v1/jobs/{id}/events:
+    get:
+      operationId: events
+      parameters:
+        - in: path
+          name: id
+          required: true
+          schema:
+            maxLength: 64
+            type: string
+        - description: The previous page's next.
+          explode: false
+          in: query
+          name: offset
+          schema:
+            description: The previous page's next.
+            format: int64
+            minimum: 0
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/EventPage"
+          description: OK
+        "404":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Not Found
+        "422":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Unprocessable Entity
+        "500":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Internal Server Error
+      summary: Read a job's events, for a day after its last
+  /v1/jobs/{id}/wait:
+    get:
+      operationId: wait
+      parameters:
+        - in: path
+          name: id
+          required: true
+          schema:
+            maxLength: 64
+            type: string
+        - description: Seconds.
+          explode: false
+          in: query
+          name: timeout
+          schema:
+            default: 30
+            description: Seconds.
+            format: double
+            maximum: 60
+            minimum: 0
+            type: number
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Record"
+          description: OK
+        "404":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Not Found
+        "422":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Unprocessable Entity
+        "500":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Internal Server Error
+      summary: Get a job once it has ended, or as it is at the timeout
+security:
+  - token: []

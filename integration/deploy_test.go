@@ -1,0 +1,128 @@
+package integration_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/s3mover/s3mover/internal/clitest"
+	"github.com/s3mover/s3mover/internal/testenv"
+)
+
+// inRepository returns a file's absolute path and its text.
+func inRepository(t *testing.T, name string) (path, text string) {
+	t.Helper()
+	path, err := filepath.Abs("../" + name)
+	require.NoError(t, err)
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return path, string(data)
+}
+
+func TestPrometheusHasDataForEveryPanel(t *testing.T) {
+	t.Parallel()
+	need(t, "prometheus")
+	sh := clitest.New(t)
+	d := sh.Serve()
+	rules, alerts := inRepository(t, "deploy/prometheus/alerts.yml")
+	config := fmt.Sprintf("{global: {scrape_interval: 200ms}, rule_files: [%q], scrape_configs: [{job_name: s3mover, static_configs: [{targets: [%q]}]}]}", rules, d.Metrics)
+	require.NoError(t, os.WriteFile(sh.Dir+"/prometheus.yml", []byte(config), 0o600))
+	ports, err := testenv.FreePorts(1)
+	require.NoError(t, err)
+	address := "127.0.0.1:" + ports[0]
+	sh.StartProgram("prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address="+address)
+	require.NoError(t, testenv.AwaitHTTP("http://"+address+"/-/ready"))
+	hasData := func(query string) bool {
+		response, err := http.Get("http://" + address + "/api/v1/query?query=" + url.QueryEscape(query))
+		require.NoError(t, err)
+		defer func() { _ = response.Body.Close() }()
+		var reply struct {
+			Error string
+			Data  struct{ Result []any }
+		}
+		require.NoError(t, json.NewDecoder(response.Body).Decode(&reply))
+		require.Empty(t, reply.Error, query)
+		return len(reply.Data.Result) > 0
+	}
+
+	sh.Eventually("the first scrape", func() bool { return hasData("up == 1") })
+	for i := range 3 {
+		sh.Seed(fmt.Sprint("stage", i, "/"), version(fmt.Sprint(i), 5, 4))
+		d.Ends(d.Submit(job(sh, "load", fmt.Sprint("S3:stage", i), "S3:wh/t", `"overwrite":true`)), "succeeded")
+	}
+	sh.Eventually("a scrape of the totals", func() bool {
+		return hasData(`sum(s3mover_objects_total) == 60 and sum(s3mover_trashed_objects_total) == 40 and sum(s3mover_partitions_total) == 15`)
+	})
+
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	_, text := inRepository(t, "deploy/grafana/dashboard.json")
+	require.NoError(t, json.Unmarshal([]byte(text), &dashboard))
+	require.NotEmpty(t, dashboard.Panels)
+	variables := strings.NewReplacer("$job", "s3mover", "$instance", ".*", "$__rate_interval", "5m", "$__range", "1h")
+	for _, panel := range dashboard.Panels {
+		require.NotEmpty(t, panel.Targets)
+		for _, target := range panel.Targets {
+			assert.True(t, hasData(variables.Replace(target.Expr)), target.Expr)
+		}
+	}
+	for _, metric := range regexp.MustCompile(`s3mover_\w+`).FindAllString(alerts, -1) {
+		assert.True(t, hasData(metric), metric)
+	}
+	_, page := inRepository(t, "docs/metrics.md")
+	for _, match := range regexp.MustCompile(`# TYPE s3mover_(\w+)`).FindAllStringSubmatch(d.Probe("/metrics").Text, -1) {
+		assert.Contains(t, page, "`"+match[1]+"`")
+	}
+}
+
+func TestAlertsFireAndStayQuiet(t *testing.T) {
+	t.Parallel()
+	need(t, "promtool")
+	path, tests := inRepository(t, "deploy/prometheus/alerts_test.yml")
+	config, _ := inRepository(t, "deploy/prometheus/prometheus.yml")
+	for _, args := range [][]string{{"test", "rules", path}, {"check", "config", config}} {
+		result := clitest.New(t).StartProgram("promtool", args...).Wait()
+		assert.Zero(t, result.Code, result.Out+result.Log)
+	}
+	_, rules := inRepository(t, "deploy/prometheus/alerts.yml")
+	for _, match := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(rules, -1) {
+		assert.Contains(t, tests, `"`+match[1]+`"`)
+	}
+	assert.Equal(t, strings.Count(rules, "alert:"), strings.Count(rules, "runbook:"))
+}
+
+func TestComposePublishesOnLoopbackOnly(t *testing.T) {
+	t.Parallel()
+	need(t, "docker-compose")
+	sh := clitest.New(t)
+	sh.Env = []string{"S3MOVER_TOKEN=" + clitest.Token, "MINIO_PASSWORD=password"}
+	path, _ := inRepository(t, "docker-compose.yml")
+	result := sh.StartProgram("docker-compose", "--file", path, "--profile", "*", "config", "--format", "json").Wait()
+	var project struct {
+		Services map[string]struct {
+			Build   any
+			Command []string
+			Ports   []map[string]any
+		}
+	}
+	require.NoError(t, json.Unmarshal([]byte(result.Out), &project), result.Log)
+	require.NotEmpty(t, project.Services["s3mover"].Ports)
+	for name, service := range project.Services {
+		for _, port := range service.Ports {
+			assert.Equal(t, "127.0.0.1", port["host_ip"], name)
+		}
+		if service.Build != nil {
+			sh.Must(append(service.Command, "--help")...)
+		}
+	}
+}

@@ -1,0 +1,145 @@
+package daemon
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/s3mover/s3mover/mover"
+)
+
+const (
+	maxBody = 64 << 10
+	// maxWait is the longest that one request waits for a job.
+	maxWait = time.Minute
+)
+
+type submitInput struct {
+	Key    string `header:"Idempotency-Key" maxLength:"255" doc:"A repeat gets the first job back, for as long as that is in the history."`
+	Events string `query:"events" enum:"messages,all" default:"messages" doc:"With all, an event is kept for every file."`
+	Body   mover.Job
+}
+
+type jobInput struct {
+	ID string `path:"id" maxLength:"64"`
+}
+
+type waitInput struct {
+	ID      string  `path:"id" maxLength:"64"`
+	Timeout float64 `query:"timeout" minimum:"0" maximum:"60" default:"30" doc:"Seconds."`
+}
+
+type listInput struct {
+	State  State  `query:"state" enum:"queued,running,succeeded,failed,canceled"`
+	Limit  int    `query:"limit" minimum:"1" maximum:"1000" default:"100"`
+	Cursor string `query:"cursor" maxLength:"64" doc:"The previous page's next."`
+}
+
+type eventsInput struct {
+	ID     string `path:"id" maxLength:"64"`
+	Offset int64  `query:"offset" minimum:"0" doc:"The previous page's next."`
+}
+
+// JobPage is some jobs, newest first.
+type JobPage struct {
+	Jobs []Record `json:"jobs"`
+	Next string   `json:"next,omitempty" doc:"Absent on the last page."`
+}
+
+// EventPage is some of a job's events.
+type EventPage struct {
+	Events []json.RawMessage `json:"events" doc:"The records that --json prints."`
+	Next   int64             `json:"next" doc:"There are more while this is below the job's events_end."`
+}
+
+type reply[T any] struct{ Body T }
+
+// OpenAPI returns the API's description, as YAML.
+func OpenAPI() ([]byte, error) { return new(Daemon).routes(http.NewServeMux()).OpenAPI().YAML() }
+
+func (d *Daemon) api() http.Handler {
+	mux := http.NewServeMux()
+	d.routes(mux)
+	return mux
+}
+
+func (d *Daemon) routes(mux *http.ServeMux) huma.API {
+	config := huma.DefaultConfig("s3mover", "1")
+	config.DocsPath, config.SchemasPath, config.CreateHooks, config.RejectUnknownQueryParameters = "", "", nil, true
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
+		"token": {Type: "http", Scheme: "bearer", Description: "Needed on TCP. A Unix socket is guarded by its permissions."},
+	}
+	config.Security = []map[string][]string{{"token": {}}}
+	api := humago.New(mux, config)
+	route(api, huma.Operation{
+		OperationID: "submit", Method: http.MethodPost, Path: "/v1/jobs", Summary: "Submit a job, which is on disk when this answers",
+		DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxBody,
+		Errors: []int{http.StatusBadRequest, http.StatusForbidden, http.StatusTooManyRequests, http.StatusServiceUnavailable},
+	}, func(_ context.Context, in *submitInput) (Record, error) {
+		return d.submit(Record{Job: in.Body, IdempotencyKey: in.Key, AllEvents: in.Events == "all"}, nil)
+	})
+	route(api, huma.Operation{OperationID: "list", Method: http.MethodGet, Path: "/v1/jobs", Summary: "List jobs, newest first"},
+		func(_ context.Context, in *listInput) (page JobPage, err error) {
+			page.Jobs, page.Next, err = d.list(in.Cursor, in.Limit, in.State)
+			return page, err
+		})
+	route(api, jobOperation("get", http.MethodGet, "", "Get a job, with its progress"),
+		func(_ context.Context, in *jobInput) (Record, error) { return d.get(in.ID) })
+	route(api, jobOperation("wait", http.MethodGet, "/wait", "Get a job once it has ended, or as it is at the timeout"), d.handleWait)
+	route(api, jobOperation("cancel", http.MethodPost, "/cancel", "Ask a job to stop; a load is rolled back"),
+		func(_ context.Context, in *jobInput) (Record, error) { return d.cancel(in.ID) })
+	route(api, jobOperation("events", http.MethodGet, "/events", "Read a job's events, for a day after its last"), d.handleEvents)
+	return api
+}
+
+func jobOperation(id, method, path, summary string) huma.Operation {
+	return huma.Operation{OperationID: id, Method: method, Path: "/v1/jobs/{id}" + path, Summary: summary, Errors: []int{http.StatusNotFound}}
+}
+
+func route[In, Out any](api huma.API, operation huma.Operation, handle func(context.Context, *In) (Out, error)) {
+	huma.Register(api, operation, func(ctx context.Context, in *In) (*reply[Out], error) {
+		out, err := handle(ctx, in)
+		if err != nil {
+			return nil, withStatus(err)
+		}
+		return &reply[Out]{out}, nil
+	})
+}
+
+func withStatus(err error) error {
+	retryLater := http.Header{"Retry-After": {"1"}}
+	switch {
+	case errors.Is(err, errNoJob):
+		return huma.Error404NotFound(err.Error())
+	case errors.Is(err, mover.ErrNotAllowed):
+		return huma.Error403Forbidden(err.Error())
+	case errors.Is(err, mover.ErrRefused):
+		return huma.Error400BadRequest(err.Error())
+	case errors.Is(err, errKeyReused):
+		return huma.Error422UnprocessableEntity(err.Error())
+	case errors.Is(err, errQueueFull):
+		return huma.ErrorWithHeaders(huma.Error429TooManyRequests(err.Error()), retryLater)
+	case errors.Is(err, errDraining):
+		return huma.ErrorWithHeaders(huma.Error503ServiceUnavailable(err.Error()), retryLater)
+	}
+	return huma.Error500InternalServerError(err.Error())
+}
+
+func (d *Daemon) handleWait(ctx context.Context, in *waitInput) (Record, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(in.Timeout*float64(time.Second)))
+	defer cancel()
+	return d.wait(ctx, in.ID)
+}
+
+func (d *Daemon) handleEvents(_ context.Context, in *eventsInput) (page EventPage, err error) {
+	record, err := d.get(in.ID)
+	if err == nil {
+		page.Events, page.Next, err = readEvents(d.spoolPath(record.ID), in.Offset, record.EventsEnd)
+	}
+	return page, err
+}

@@ -1,0 +1,112 @@
+package daemon
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/csv"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/s3mover/s3mover/internal/partition"
+	"github.com/s3mover/s3mover/mover"
+	"github.com/s3mover/s3mover/store"
+)
+
+// retryAfterPolls is how many watch intervals pass before a failed load is tried again.
+const retryAfterPolls = 6
+
+// Watch loads each directory directly under Root into Table, once it has a _SUCCESS.
+type Watch struct {
+	Root, Table string
+	Overwrite   bool
+}
+
+// ParseWatch reads "ROOT,TABLE" or "ROOT,TABLE,overwrite", quoted as in CSV.
+func ParseWatch(text string) (Watch, error) {
+	reader := csv.NewReader(strings.NewReader(text))
+	reader.TrimLeadingSpace = true
+	fields, err := reader.Read()
+	if err != nil || len(fields) < 2 || len(fields) > 3 || len(fields) == 3 && !strings.EqualFold(fields[2], "overwrite") {
+		return Watch{}, fmt.Errorf("--watch takes ROOT,TABLE or ROOT,TABLE,overwrite, not %q", text)
+	}
+	return Watch{Root: fields[0], Table: fields[1], Overwrite: len(fields) == 3}, nil
+}
+
+func (w Watch) job(dir string) mover.Job {
+	return mover.Job{Kind: mover.Load, Source: dir, Destination: w.Table, Overwrite: w.Overwrite, RequireSuccess: true}
+}
+
+func (d *Daemon) checkWatches() error {
+	var roots []store.Location
+	for _, watch := range d.config.Watches {
+		if err := d.check(watch.job(watch.Root)); err != nil {
+			return fmt.Errorf("--watch: %w", err)
+		}
+		root, _ := store.Parse(watch.Root)
+		if slices.ContainsFunc(roots, root.Overlaps) {
+			return fmt.Errorf("--watch: two rules would take from %s", root)
+		}
+		roots = append(roots, root)
+	}
+	return nil
+}
+
+// poll loads the finished directories one at a time, oldest first, so that of two
+// overwrites the later one wins. For the same reason a failed load holds up the rest.
+//
+// A job's key names its _SUCCESS and is stored with the job in one step, so no
+// restart can submit it twice.
+func (d *Daemon) poll(ctx context.Context, watch Watch) error {
+	markers, err := d.successMarkers(ctx, watch.Root)
+	if err != nil {
+		return err
+	}
+	worthRetrying := func(record Record) bool {
+		return record.State == Failed && record.Outcome != mover.Refused && time.Since(record.Finished) > retryAfterPolls*d.config.WatchInterval
+	}
+	for _, marker := range markers {
+		job := watch.job(strings.TrimSuffix(marker.Location, partition.SuccessFile))
+		key := fmt.Sprintf("watch-%x", sha256.Sum256(fmt.Append(nil, watch, marker.Location, marker.ETag, marker.Modified.UnixMilli())))
+		record, err := d.submit(Record{Job: job, IdempotencyKey: key}, worthRetrying)
+		if err == nil {
+			record, err = d.wait(ctx, record.ID)
+		}
+		if err != nil || !record.Ended() || record.State == Failed && record.Outcome != mover.Refused {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Daemon) successMarkers(ctx context.Context, root string) ([]mover.Event, error) {
+	dirs, err := d.listed(ctx, root, mover.Directory)
+	if err != nil {
+		return nil, err
+	}
+	var markers []mover.Event
+	for _, dir := range dirs {
+		// A writer's own hidden directory, or one partition of its output, is not a finished run.
+		if name := path.Base(dir.Location); partition.HiddenPart(name) != "" || strings.Contains(name, "=") {
+			continue
+		}
+		found, err := d.listed(ctx, dir.Location+partition.SuccessFile, mover.Object)
+		if err != nil {
+			return nil, err
+		}
+		markers = append(markers, slices.DeleteFunc(found, func(e mover.Event) bool { return e.Location != dir.Location+partition.SuccessFile })...)
+	}
+	slices.SortStableFunc(markers, func(a, b mover.Event) int { return a.Modified.Compare(b.Modified) })
+	return markers, nil
+}
+
+func (d *Daemon) listed(ctx context.Context, location string, what mover.EventType) (found []mover.Event, err error) {
+	_, err = d.mover.Run(ctx, mover.Job{Kind: mover.List, Source: location, AllowEmpty: true}, mover.Observer{Event: func(event mover.Event) {
+		if event.Type == what {
+			found = append(found, event)
+		}
+	}})
+	return found, err
+}

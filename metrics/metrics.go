@@ -1,0 +1,160 @@
+// Package metrics reports what a Mover does to Prometheus. Labels come from
+// small fixed sets, and every series exists from the start.
+package metrics
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/s3mover/s3mover/internal/transfer"
+	"github.com/s3mover/s3mover/mover"
+	"github.com/s3mover/s3mover/pool"
+	"github.com/s3mover/s3mover/store"
+)
+
+const (
+	prefix          = "s3mover_"
+	lastSuccessName = "last_success_timestamp_seconds"
+)
+
+// Metrics holds the collectors.
+type Metrics struct {
+	factory promauto.Factory
+
+	jobs, objects, bytes, partitions, trashed, failed *prometheus.CounterVec
+	jobSeconds                                        *prometheus.HistogramVec
+	lastSuccess                                       *prometheus.GaugeVec
+
+	requests                                        *prometheus.CounterVec
+	requestSeconds                                  *prometheus.HistogramVec
+	queueSeconds                                    prometheus.Histogram
+	retries, throttles, stalls, deadlocks, deadJobs prometheus.Counter
+}
+
+// New registers the collectors. Give Monitor to the Mover, and then the Mover to Watch.
+func New(registry prometheus.Registerer) *Metrics {
+	factory := promauto.With(prometheus.WrapRegistererWithPrefix(prefix, registry))
+	counter := func(name, help string) prometheus.Counter {
+		return factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
+	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	seconds := func(name, help string, from float64) prometheus.HistogramOpts {
+		return prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(from, 2.5, 11)}
+	}
+	m := &Metrics{
+		factory:     factory,
+		jobs:        counters("jobs_total", "Jobs that have ended.", "kind", "outcome"),
+		objects:     counters("objects_total", "Files that ended jobs moved, loaded, removed, listed or expunged.", "kind"),
+		bytes:       counters("bytes_total", "Size of those files.", "kind"),
+		partitions:  counters("partitions_total", "Partitions that ended jobs changed.", "kind"),
+		trashed:     counters("trashed_objects_total", "Files that ended jobs sent to the trash.", "kind"),
+		failed:      counters("failed_objects_total", "Files that ended jobs could not handle.", "kind"),
+		jobSeconds:  factory.NewHistogramVec(seconds("job_duration_seconds", "Time that jobs ran.", 0.25), []string{"kind"}),
+		lastSuccess: factory.NewGaugeVec(prometheus.GaugeOpts{Name: lastSuccessName, Help: "When a job last succeeded; 0 if none has."}, []string{"kind"}),
+
+		requests:       counters("requests_total", "Requests to stores, retries included.", "operation", "outcome"),
+		requestSeconds: factory.NewHistogramVec(seconds("request_duration_seconds", "Time that requests took.", 0.004), []string{"operation"}),
+		queueSeconds:   factory.NewHistogram(seconds("pool_queue_wait_seconds", "Time that requests waited for a worker.", 0.001)),
+		retries:        counter("retries_total", "Requests that repeated an earlier one."),
+		throttles:      counter("throttles_total", "Requests that a store answered with SlowDown."),
+		stalls:         counter("stalled_requests_total", "Requests without an answer after a third of their time."),
+		deadlocks:      counter("pool_deadlocks_total", "Deadlocks that the pool found and broke."),
+		deadJobs:       counter("dead_jobs_total", "Dead jobs that were taken over, to be finished or rolled back."),
+	}
+	for _, kind := range mover.Kinds() {
+		m.addTotals(string(kind), mover.Summary{})
+		m.jobSeconds.WithLabelValues(string(kind))
+		m.lastSuccess.WithLabelValues(string(kind))
+		for _, outcome := range []mover.Outcome{mover.Succeeded, mover.Failure, mover.Refused, mover.Busy, mover.Interrupted} {
+			m.jobs.WithLabelValues(string(kind), string(outcome))
+		}
+	}
+	for _, operation := range transfer.Operations() {
+		m.requestSeconds.WithLabelValues(operation)
+		for _, err := range []error{nil, store.ErrNotFound, context.Canceled, store.ErrThrottled, store.ErrDenied} {
+			m.requests.WithLabelValues(operation, outcomeOf(err))
+		}
+	}
+	return m
+}
+
+// Monitor returns the hooks for mover.Config.
+func (m *Metrics) Monitor() mover.Monitor {
+	return mover.Monitor{Attempt: m.attempt, Job: m.job, Stall: m.stalls.Inc, Deadlock: func(pool.Deadlock) { m.deadlocks.Inc() }}
+}
+
+// Watch adds the gauges of a Mover's pool.
+func (m *Metrics) Watch(of *mover.Mover) {
+	stats := of.Pool().Stats
+	m.Gauge("pool_workers", "Workers of the shared pool, busy or idle.", func() int { return stats().Workers })
+	m.Gauge("pool_busy_workers", "Requests in flight.", func() int { return stats().Running })
+	m.Gauge("pool_queue_depth", "Requests queued for a worker.", func() int { return stats().Queued })
+	m.Gauge("pool_limit", "The adaptive limit on requests in flight.", func() int { return stats().Limit })
+	m.Gauge("connections", "Open connections to stores.", of.Connections)
+}
+
+// Gauge adds a gauge that is read at each scrape. The name gets the common prefix.
+func (m *Metrics) Gauge(name, help string, read func() int) {
+	m.factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(read()) })
+}
+
+// SetLastSuccess carries a time over from an earlier process.
+func (m *Metrics) SetLastSuccess(kind mover.Kind, unixSeconds float64) {
+	if slices.Contains(mover.Kinds(), kind) {
+		m.lastSuccess.WithLabelValues(string(kind)).Set(unixSeconds)
+	}
+}
+
+func (m *Metrics) job(kind mover.Kind, summary mover.Summary, err error) {
+	if summary.DryRun || !slices.Contains(mover.Kinds(), kind) {
+		return
+	}
+	m.jobs.WithLabelValues(string(kind), string(mover.OutcomeOf(err))).Inc()
+	m.jobSeconds.WithLabelValues(string(kind)).Observe(summary.Seconds)
+	m.addTotals(string(kind), summary)
+	if err == nil {
+		m.lastSuccess.WithLabelValues(string(kind)).SetToCurrentTime()
+	}
+}
+
+func (m *Metrics) addTotals(kind string, summary mover.Summary) {
+	m.objects.WithLabelValues(kind).Add(float64(summary.Objects))
+	m.bytes.WithLabelValues(kind).Add(float64(summary.Bytes))
+	m.partitions.WithLabelValues(kind).Add(float64(summary.Partitions))
+	m.trashed.WithLabelValues(kind).Add(float64(summary.Trashed))
+	m.failed.WithLabelValues(kind).Add(float64(summary.Failed))
+	m.deadJobs.Add(float64(summary.Recovered))
+}
+
+func (m *Metrics) attempt(attempt mover.Attempt) {
+	m.requests.WithLabelValues(attempt.Operation, outcomeOf(attempt.Err)).Inc()
+	m.requestSeconds.WithLabelValues(attempt.Operation).Observe(attempt.Took.Seconds())
+	m.queueSeconds.Observe(attempt.Queued.Seconds())
+	if attempt.Retry {
+		m.retries.Inc()
+	}
+	if errors.Is(attempt.Err, store.ErrThrottled) {
+		m.throttles.Inc()
+	}
+}
+
+// outcomeOf keeps answers that a job expects, and its own cancellations, out of the errors.
+func outcomeOf(err error) string {
+	switch {
+	case err == nil:
+		return "ok"
+	case errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrPrecondition):
+		return "miss"
+	case errors.Is(err, context.Canceled):
+		return "canceled"
+	case errors.Is(err, store.ErrThrottled):
+		return "throttled"
+	}
+	return "error"
+}
