@@ -1,9 +1,10 @@
 MINIO := minio=minio-server mc=minio-client
 DEPLOY := prometheus=deb:prometheus promtool=deb:prometheus docker-compose=docker-compose
+TEMPORAL := temporal=temporalio-cli
 PEERS := s5cmd=s5cmd rclone=rclone
 LINTERS := golangci-lint=golangci-lint=2.12.2 shellcheck=shellcheck
 
-.PHONY: build demo test lint bench docs
+.PHONY: build demo test interop lint bench docs
 
 build:
 	go build -o bin/ ./cmd/s3mover
@@ -14,8 +15,12 @@ demo: build
 test:
 	@scripts/tools $(MINIO) $(DEPLOY) -- scripts/test
 
+# INTEROP passes flags, as in: make interop INTEROP='-run HDFS'
+interop:
+	REQUIRE_MINIO=1 scripts/tools $(MINIO) $(TEMPORAL) -- scripts/hadoop go test -race -tags interop -count=1 -timeout 30m -v $(INTEROP) ./integration/interop
+
 lint:
-	go vet ./...
+	go vet -tags interop ./...
 	scripts/tools $(LINTERS) -- golangci-lint run
 	scripts/tools $(LINTERS) -- shellcheck scripts/* .ci/run
 

@@ -75,10 +75,14 @@ components:
       properties:
         abandon:
           type: boolean
+        add:
+          type: boolean
         allow_empty:
           type: boolean
         destination:
           type: string
+        drop:
+          type: boolean
         dry_run:
           type: boolean
         exclude:
@@ -119,8 +123,12 @@ components:
           type: object
         source:
           type: string
+        table:
+          type: string
         target:
           type: string
+        update:
+          type: boolean
         wait:
           type: string
       required:
@@ -214,7 +222,16 @@ components:
     Summary:
       additionalProperties: false
       properties:
+        added:
+          format: int64
+          type: integer
         bytes:
+          format: int64
+          type: integer
+        catalog_seconds:
+          format: double
+          type: number
+        dropped:
           format: int64
           type: integer
         dry_run:

@@ -224,7 +224,7 @@ func asChanged(err error) error {
 // nor a partition that a load has emptied on purpose.
 func (e *execution) pruneTable(dir store.Location, files []journal.File) error {
 	top := e.plan.Table
-	if e.plan.Kind == string(Load) && e.plan.State == journal.Planned {
+	if e.plan.Kind == string(Load) && e.plan.State == journal.Planned || !top.Contains(dir) {
 		top = dir
 	}
 	emptied := transfer.Dirs{}

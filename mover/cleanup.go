@@ -74,7 +74,7 @@ func newSourceIndex(plan *journal.Plan) *sourceIndex {
 	add := func(name format.Bytes) {
 		s.names.add(name)
 		// A move's source may be one file, whose directory is not the job's to remove.
-		if plan.Source.IsLocal() && plan.Kind != string(Move) {
+		if !plan.Source.IsS3() && plan.Kind != string(Move) {
 			s.dirs.Add(plan.Source.Join(string(name)), top)
 		}
 	}
@@ -99,8 +99,11 @@ func (s *sourceIndex) prefix() store.Location {
 
 // copied reports whether a listed source object is one that the table now has.
 func (s *sourceIndex) copied(object store.Object) bool {
-	from, _ := partition.Split(object.Rel(s.plan.Source))
-	part := cmp.Or(s.byFrom[format.Bytes(from)], s.byFrom[""])
+	var part *journal.Partition
+	for dir := object.Location; part == nil && len(dir.Key) > len(s.plan.Source.Key); {
+		dir = dir.Parent()
+		part = s.byFrom[format.Bytes(dir.Rel(s.plan.Source))]
+	}
 	if part == nil {
 		return false
 	}

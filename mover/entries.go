@@ -127,11 +127,11 @@ func (r *run) listTrash(ctx context.Context) error {
 }
 
 func (r *run) describeEntry(what EventType, entry trash.Entry, held trash.Totals) Event {
-	details := &EntryDetails{Job: entry.Job, Kind: entry.Kind, Table: entry.Table.String(), State: entry.State, Files: held.Objects}
+	details := &EntryDetails{Job: entry.Job, Kind: entry.Kind, Table: entry.Table.String(), State: entry.State}
 	if entry.State != trash.Open {
 		details.Expires = entry.Closed.Add(r.settings.TrashInterval)
 	}
-	return Event{Type: what, Location: entry.Dir.String(), Size: held.Bytes, Modified: cmp.Or(entry.Closed, entry.Opened), EntryDetails: details}
+	return Event{Type: what, Location: entry.Dir.String(), Size: held.Bytes, Files: &held.Objects, Modified: cmp.Or(entry.Closed, entry.Opened), EntryDetails: details}
 }
 
 func (r *run) reportUnreadable(failures []error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"syscall"
 
+	"github.com/s3mover/s3mover/catalog"
 	"github.com/s3mover/s3mover/internal/format"
 	"github.com/s3mover/s3mover/internal/lease"
 	"github.com/s3mover/s3mover/internal/settings"
@@ -62,9 +63,10 @@ func (o Outcome) Err(message string) error {
 }
 
 var (
-	errChanged  = errors.New("it changed or vanished after it was listed")
-	errOccupied = errors.New("the destination exists with other content")
-	errSameFile = errors.New("the source and the destination are two names for one file")
+	errUnfinished = fmt.Errorf("%w; nothing is lost: run the same command again to finish", ErrInterrupted)
+	errChanged    = errors.New("it changed or vanished after it was listed")
+	errOccupied   = errors.New("the destination exists with other content")
+	errSameFile   = errors.New("the source and the destination are two names for one file")
 )
 
 // classed makes an error match a class without changing its words.
@@ -89,9 +91,12 @@ func advise(err error) error {
 		cause error
 		next  string
 	}{
+		{catalog.ErrUnavailable, "check --catalog, and run the command again when that is up"},
+		{catalog.ErrTimeout, "run the command again, or raise hive.metastore.client.socket.timeout"},
+		{catalog.ErrNotFound, "check --table; s3mover does not create tables"},
 		{store.ErrCredentials, "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or --profile, renew an expired session, and check this machine's clock"},
 		{store.ErrNoBucket, "check the bucket's name and --endpoint-url"},
-		{store.ErrUnreachable, "check --endpoint-url (or AWS_ENDPOINT_URL) and the network"},
+		{store.ErrUnreachable, "check the network, and for S3 --endpoint-url (or AWS_ENDPOINT_URL)"},
 		{store.ErrDenied, "grant access and run the command again"},
 		{store.ErrUnavailable, "run the command again when the store is well"},
 		{store.ErrThrottled, "run the command again when the store is less busy"},

@@ -17,7 +17,7 @@ import (
 
 // execution takes one plan through its states, under a lease:
 //
-//	planned --apply--> committed --clean the source--> entry closed, plan deleted
+//	planned --apply, register--> committed --clean the source--> entry closed, plan deleted
 //	   \--failure--> reverting --put the table back--> entry closed, plan deleted
 //
 // Every step can be repeated, and the plan is the first thing written and the
@@ -26,6 +26,7 @@ type execution struct {
 	run   *run
 	plan  *journal.Plan
 	entry trash.Entry
+	held  *lease.Lease
 	// files stops writing when the lease runs out.
 	files  *transfer.Client
 	placer placer
@@ -33,6 +34,8 @@ type execution struct {
 	ctx context.Context
 	// resumed is true if an earlier process may have done any part of the plan.
 	resumed bool
+	// registering is true once this process may have changed the catalog.
+	registering bool
 	// started counts the partitions that may have been changed, from the first.
 	started int
 	// failure is the first reason why the plan cannot be applied.
@@ -48,7 +51,7 @@ var (
 func (t *table) newExecution(plan *journal.Plan, held *lease.Lease) *execution {
 	files := t.files.Guarded(held.Check)
 	// Planning has told the source from the table.
-	return &execution{run: t.run, plan: plan, entry: entryOf(plan.Header), files: files, placer: placer{files, true}, ctx: held.Context()}
+	return &execution{run: t.run, plan: plan, entry: entryOf(plan.Header), held: held, files: files, placer: placer{files, true}, ctx: held.Context()}
 }
 
 // entryOf returns a job's trash entry as it is when opened.
@@ -64,7 +67,7 @@ func (e *execution) start(stop context.Context) error {
 	if err := context.Cause(stop); err != nil {
 		return err
 	}
-	_, err := journal.Save(e.ctx, e.files, e.plan)
+	encoded, err := journal.Save(e.ctx, e.files, e.plan)
 	if err != nil {
 		return err
 	}
@@ -75,6 +78,9 @@ func (e *execution) start(stop context.Context) error {
 		return fmt.Errorf("the trash cannot be written, so nothing was changed (s3mover.trash.root moves it, --purge does without): %w", err)
 	}
 	e.run.touched.Store(true)
+	if e.run.split != nil && len(encoded.Sections) > 1 && e.plan.Kind != string(Move) {
+		return e.handOver(encoded)
+	}
 	if err := e.proceed(stop); err != nil {
 		return err
 	}
@@ -123,27 +129,39 @@ func (e *execution) unlessClosed(step func() error) error {
 
 // proceed takes a planned or committed job to its end.
 func (e *execution) proceed(stop context.Context) error {
-	var record []byte
-	var err error
-	if e.plan.State == journal.Planned {
-		e.run.report.progress.Total.Add(work(e.plan))
-		if err := e.apply(stop); err != nil {
-			unwanted := errors.Is(err, ErrCanceled) && e.isOwn()
-			if stop.Err() != nil && errors.Is(err, context.Cause(stop)) && !unwanted {
-				return err
-			}
-			return e.giveUp(err)
-		}
-		e.plan.State = journal.Committed
-		record, err = journal.Save(e.ctx, e.files, e.plan)
-	} else {
-		record, err = e.plan.Encode()
+	if e.plan.State != journal.Planned {
+		return e.clean(e.plan.Encode())
 	}
+	e.run.report.progress.Total.Add(work(e.plan.Partitions))
+	if err := e.apply(stop); err != nil {
+		unwanted := errors.Is(err, ErrCanceled) && e.isOwn()
+		if stop.Err() != nil && errors.Is(err, context.Cause(stop)) && !unwanted {
+			return err
+		}
+		return e.giveUp(err)
+	}
+	return e.commit()
+}
+
+// commit takes an applied plan to its end.
+func (e *execution) commit() error {
+	// A catalog that is away cannot be rolled back either, so the job waits for a rerun.
+	if err := e.register(); store.Transient(err) || errors.Is(err, ErrNotAllowed) {
+		return e.unfinished(err)
+	} else if err != nil {
+		return e.giveUp(err)
+	}
+	e.plan.State = journal.Committed
+	return e.clean(journal.Save(e.ctx, e.files, e.plan))
+}
+
+// clean takes a committed plan to its end, given its encoding or the failure to store that.
+func (e *execution) clean(record journal.Encoded, err error) error {
 	if err != nil {
 		return e.unfinished(err)
 	}
 	err = together(e.cleanSource, func() error {
-		return e.keep(func() error { return e.files.Put(e.ctx, e.entry.Record(), record) })
+		return e.keep(func() error { return e.files.Put(e.ctx, e.entry.Record(), record.Data) })
 	})
 	if err != nil {
 		return fmt.Errorf("%s is complete, but job %s has not cleaned up, which the same command or s3mover recover will do: %w", e.plan.Table, e.plan.Entry, err)
@@ -154,7 +172,7 @@ func (e *execution) proceed(stop context.Context) error {
 
 // giveUp rolls back a plan that cannot be applied, if it can.
 func (e *execution) giveUp(cause error) error {
-	if lost := context.Cause(e.ctx); lost != nil {
+	if lost := e.files.MayWrite(); lost != nil {
 		return e.unfinished(lost)
 	}
 	if err := e.rollBack(); err != nil {

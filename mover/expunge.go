@@ -83,7 +83,7 @@ func (t *table) tidyAfterExpunge(ctx context.Context) error {
 		return err
 	}
 	root := t.mover.trashOf(t.dir)
-	if waited, err := t.watch.Await(ctx, t.trashClaim()); err != nil || !waited || !root.IsLocal() {
+	if waited, err := t.watch.Await(ctx, t.trashClaim()); err != nil || !waited || root.IsS3() {
 		return err
 	}
 	left, err := t.files.List(ctx, store.Query{Prefix: root, Shallow: true})
@@ -102,7 +102,7 @@ func (t *table) expunge(ctx context.Context, entries []trash.Entry) error {
 	}
 	// The claim makes a directory for a local table that has been removed.
 	_, existed, err := statIfAny(ctx, t.files, t.dir)
-	if err != nil && t.dir.IsLocal() {
+	if err != nil && !t.dir.IsS3() {
 		return err
 	}
 	err = t.holding(ctx, t.trashClaim(), func(held *lease.Lease) error {
@@ -120,7 +120,7 @@ func (t *table) expunge(ctx context.Context, entries []trash.Entry) error {
 		t.touched.Store(true)
 		return t.deleteEntries(ctx, t.files.Guarded(held.Check), entries)
 	})
-	if existed || !t.dir.IsLocal() {
+	if existed || t.dir.IsS3() {
 		return err
 	}
 	return cmp.Or(err, t.files.Prune(ctx, transfer.Dirs{t.dir: {}}))

@@ -35,11 +35,17 @@ const (
 	Restore Kind = "restore"
 	// Expunge deletes the expired trash entries of Destination.
 	Expunge Kind = "expunge"
+	// Repair makes the catalog's partitions of Table match its directories.
+	Repair Kind = "repair"
+	// Stat measures the table Destination.
+	Stat Kind = "stat"
+	// Scratch names a fresh staging directory for the table Destination.
+	Scratch Kind = "scratch"
 )
 
 // Kinds lists every Kind.
 func Kinds() []Kind {
-	return []Kind{Move, Load, Remove, List, Undo, Recover, TrashList, Restore, Expunge}
+	return []Kind{Move, Load, Remove, List, Undo, Recover, TrashList, Restore, Expunge, Repair, Stat, Scratch}
 }
 
 // IfExists is what a Move does when the destination has other content.
@@ -64,6 +70,8 @@ type Job struct {
 	Kind        Kind   `json:"kind"`
 	Source      string `json:"source,omitempty"`
 	Destination string `json:"destination,omitempty"`
+	// Table, as "db.table", takes Destination from the Mover's catalog, which a Load then keeps up to date.
+	Table string `json:"table,omitempty"`
 
 	// Overwrite makes a Load replace the partitions that Source holds.
 	Overwrite bool `json:"overwrite,omitempty"`
@@ -93,6 +101,12 @@ type Job struct {
 	Rollback bool `json:"rollback,omitempty"`
 	Abandon  bool `json:"abandon,omitempty"`
 
+	// Add makes a Repair register partitions, which is the default; Drop makes it drop them.
+	Add  bool `json:"add,omitempty"`
+	Drop bool `json:"drop,omitempty"`
+	// Update makes a Stat write its figures to the catalog.
+	Update bool `json:"update,omitempty"`
+
 	// ID names a Load or Remove, so that repeating a finished one returns its result.
 	ID string `json:"id,omitempty"`
 	// Wait is how long to wait for other jobs, as "90s"; empty for DefaultWait.
@@ -118,13 +132,21 @@ func (k Kind) fields() (needs, takes []string) {
 	case Move:
 		return both, writes("if_exists", "include", "exclude", "purge", "allow_empty")
 	case Load:
-		return both, writes("overwrite", "partition", "require_success", "purge", "allow_empty", "id")
+		return both, writes("table", "overwrite", "partition", "require_success", "purge", "allow_empty", "id")
 	case Remove:
 		return source, writes("purge", "force", "allow_empty", "id")
 	case List:
 		return source, []string{"recursive", "allow_empty"}
-	case Undo, Restore:
+	case Undo:
+		return destination, writes("table", "target")
+	case Restore:
 		return destination, writes("target")
+	case Repair:
+		return []string{"table"}, writes("add", "drop")
+	case Stat:
+		return destination, writes("table", "update", "allow_empty")
+	case Scratch:
+		return destination, []string{"table"}
 	case Recover:
 		return destination, writes("rollback", "abandon")
 	case TrashList:
@@ -149,6 +171,8 @@ func (j Job) check() error {
 		return fmt.Errorf("--if-exists takes fail, skip, rename or replace, not %q", j.IfExists)
 	case j.ID != "" && !idPattern.MatchString(j.ID):
 		return fmt.Errorf("the id %q must be 1 to 128 letters, digits or . _ : + @ -, and start with a letter or digit", j.ID)
+	case j.Update && j.Table == "":
+		return errors.New("--update writes to a catalog, so it needs --table")
 	case j.Rollback && j.Abandon:
 		return errors.New("choose one of --rollback and --abandon")
 	}
@@ -169,7 +193,7 @@ func (j Job) checkFields() error {
 		return err
 	}
 	for _, field := range needs {
-		if given[field] == nil {
+		if given[field] == nil && (field != "destination" || j.Table == "") {
 			return fmt.Errorf("%s needs a %s, and it is empty", j.Kind, field)
 		}
 	}

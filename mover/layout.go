@@ -112,6 +112,14 @@ func (l *load) sampleFrom(ctx context.Context, start string) (tableSample, error
 
 // checkColumns refuses a load whose partitions, like path, do not fit the table.
 func (l *load) checkColumns(ctx context.Context, path partition.Path, sample tableSample) (tableSample, error) {
+	if l.registered != nil {
+		if columns := l.registered.Table.Columns; !slices.Equal(columns, path.Columns()) {
+			return sample, fmt.Errorf("the load has %s, but the catalog has %s with %s; check the table and --partition",
+				describeColumns(path.Columns()), l.job.Table, describeColumns(columns))
+		} else if !slices.Equal(columns, sample.path.Columns()) {
+			return tableSample{}, nil // The sample is a stray.
+		}
+	}
 	if sample.file != "" && sample.path == "" && path != "" {
 		// Stray files at the top of a partitioned table may have filled the sample.
 		column, _, _ := strings.Cut(string(path), "=")
@@ -135,5 +143,5 @@ func (l *load) misfit(file string, path partition.Path) error {
 		return fmt.Errorf("%s holds another table (it has %s); name the table's own directory", l.dir, file)
 	}
 	return fmt.Errorf("the load has %s, but the table %s has %s, as in %s; check the table and --partition",
-		describeColumns(path), l.dir, describeColumns(has), file)
+		describeColumns(path.Columns()), l.dir, describeColumns(has.Columns()), file)
 }

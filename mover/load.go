@@ -33,7 +33,7 @@ func (r *run) load(ctx context.Context) error {
 		return fmt.Errorf("--partition: %w", err)
 	}
 	l := &load{table: r.openTable(dir), staging: r.source.Dir(), static: spelled + given}
-	r.identify(l.staging, dir, l.static.Canonical())
+	r.identify(l.staging, dir, l.static.Canonical(), r.registered != nil)
 	if err := cmp.Or(l.static.Check(), r.mover.permitTable(dir)); err != nil {
 		return err
 	}
@@ -94,6 +94,9 @@ func (l *load) check(ctx context.Context) (*draft, error) {
 	claim := lease.Claim{Source: l.staging, Scope: partition.NewScope(dirs...)}
 	return &draft{claim: claim, fill: func(ctx context.Context, plan *journal.Plan) error {
 		plan.Partitions, plan.Litter = staged.partitions, staged.litter
+		if err := l.findRegistered(ctx, plan); err != nil {
+			return err
+		}
 		return l.planPartitions(ctx, plan, sample)
 	}}, nil
 }
@@ -112,7 +115,11 @@ func (l *load) handleEmpty(ctx context.Context, staged *staged, sample tableSamp
 			return false, fmt.Errorf("%s: %w", l.staging, err)
 		}
 	}
-	if !l.job.AllowEmpty || !l.job.Overwrite || l.static == "" || len(l.static.Segments()) < len(sample.path.Segments()) || sample.file == "" {
+	whole := sample.file != "" && len(l.static.Segments()) >= len(sample.path.Segments())
+	if l.registered != nil {
+		whole = len(l.static.Segments()) >= len(l.registered.Table.Columns)
+	}
+	if !l.job.AllowEmpty || !l.job.Overwrite || l.static == "" || !whole {
 		return false, l.nothingIn(l.staging)
 	}
 	staged.partitions = []*journal.Partition{{}}

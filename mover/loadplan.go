@@ -25,11 +25,13 @@ func (l *load) planPartitions(ctx context.Context, plan *journal.Plan, sample ta
 	speller := &speller{load: l, tableLevels: sample.path.Segments()}
 	return l.eachDirectory(ctx, len(plan.Partitions), func(ctx context.Context, i int) error {
 		part := plan.Partitions[i]
-		path, err := speller.resolve(ctx, partition.Path(part.Dir))
-		if err != nil {
-			return err
+		if l.registered == nil || part.Registration == journal.Add {
+			path, err := speller.resolve(ctx, partition.Path(part.Dir))
+			if err != nil {
+				return err
+			}
+			part.Dir = format.Bytes(path)
 		}
-		part.Dir = format.Bytes(path)
 		visible, hidden, err := l.listPartition(ctx, plan, part)
 		if err != nil {
 			return err
@@ -39,8 +41,45 @@ func (l *load) planPartitions(ctx context.Context, plan *journal.Plan, sample ta
 			return nil
 		}
 		part.Kept = visible
-		return renameCollisions(part, plan.DirOf(part))
+		return renameCollisions(part, plan.DirOf(part), l.registered != nil && l.registered.Table.IsBucketed())
 	})
+}
+
+// findRegistered points each partition that the catalog knows at its location there.
+func (l *load) findRegistered(ctx context.Context, plan *journal.Plan) error {
+	if l.registered == nil {
+		return nil
+	}
+	if plan.Catalog = l.registered.named; len(l.registered.Table.Columns) == 0 {
+		return nil
+	}
+	found, err := l.locations(ctx, l.registered, namesOf(plan.Partitions))
+	if err != nil {
+		return err
+	}
+	keys := make([]string, len(plan.Partitions))
+	for i, part := range plan.Partitions {
+		at, known := found[nameOf(part)]
+		switch spelled, rest := partition.Split(at.Rel(l.dir)); {
+		case !known:
+			part.Registration = journal.Add
+		case l.dir.Contains(at) && rest == "" && spelled.Name() == nameOf(part):
+			part.Dir = format.Bytes(spelled)
+		case at.Contains(l.dir) || at.Overlaps(plan.Trash) || at.Overlaps(l.staging):
+			return fmt.Errorf("the catalog has %s at %s, which holds the table, or overlaps its trash or the staging directory", nameOf(part), at)
+		default:
+			part.At = &at
+		}
+		keys[i] = plan.DirOf(part).Key
+	}
+	// The trash keeps files by key, so not even two buckets may share one.
+	slices.Sort(keys)
+	for i := 1; i < len(keys); i++ {
+		if strings.HasPrefix(keys[i], keys[i-1]) {
+			return fmt.Errorf("two of the partitions share the directory %s in the catalog; load them one at a time", keys[i-1])
+		}
+	}
+	return nil
 }
 
 // listPartition returns the files that readers see, and Hadoop's checksum files.
@@ -81,7 +120,7 @@ func (l *load) checkExisting(ctx context.Context, plan *journal.Plan, part *jour
 	}
 	file, shared := journal.Find(part.New, format.Bytes(name))
 	staged := file.In(plan.SourceOf(part))
-	if !shared || l.job.DryRun || file.Size != object.Size || file.ETag != object.ETag && staged.IsLocal() == object.IsLocal() {
+	if !shared || l.job.DryRun || file.Size != object.Size || file.ETag != object.ETag && staged.IsS3() == object.IsS3() && staged.IsLocal() == object.IsLocal() {
 		return nil
 	}
 	staged.Modified = time.UnixMilli(file.Modified)
@@ -111,7 +150,7 @@ func withChecksums(old, checksums []journal.File, incoming []journal.Incoming) [
 
 // renameCollisions gives each top-level file or directory whose name is taken
 // the lowest free _copy_N, one after another, as Hive does.
-func renameCollisions(part *journal.Partition, dir store.Location) error {
+func renameCollisions(part *journal.Partition, dir store.Location, bucketed bool) error {
 	if len(part.Kept) == 0 {
 		return nil
 	}
@@ -133,7 +172,7 @@ func renameCollisions(part *journal.Partition, dir store.Location) error {
 		if given[top] == top {
 			continue
 		}
-		if sparkBucketPattern.MatchString(top) {
+		if bucketed || sparkBucketPattern.MatchString(top) {
 			return fmt.Errorf("%s exists, and its name carries a bucket number, so the new file cannot be renamed; write it under another name", dir.Join(top))
 		}
 		part.New[i].Renamed = format.Bytes(given[top]) + file.Name[len(top):]

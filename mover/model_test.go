@@ -99,7 +99,7 @@ type history struct {
 func TestHistoriesMatchTheModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
-			quirks := rapid.SampledFrom([]kind{likeAWS(), likeMinIO(), likeKMS()}).Draw(t, "store")
+			quirks := rapid.SampledFrom([]kind{likeAWS(), likeMinIO(), likeKMS(), likeHDFS()}).Draw(t, "store")
 			h := &history{world: newWorld(t, quirks, nil), t: t, model: model{table: map[string]files{}}}
 			steps := []func(){h.load, h.load, h.loadPastADeadJob, h.loadAndRollBack, h.loadTwoAtOnce, h.undo, h.undo, h.expunge}
 			h.load()
@@ -206,7 +206,7 @@ func (h *history) loadAndRollBack() {
 		require.Equal(h.t, flatten(h.table), h.read("wh/t/"), "the table after a rollback")
 	}
 	for _, earlier := range h.loads {
-		earlier.doubtful = h.kind.quirks.OpaqueETags
+		earlier.doubtful = h.kind == likeKMS()
 	}
 	require.NoError(h.t, h.finish(l.job))
 	h.apply(l)

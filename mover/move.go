@@ -44,7 +44,7 @@ type move struct {
 	// renamed maps a source to its _copy_N location.
 	renamed sync.Map
 
-	found int64
+	found, foundBytes int64
 	// markers wait for the first file: a source with nothing else is empty.
 	markers []store.Object
 	emptied transfer.Dirs
@@ -53,7 +53,12 @@ type move struct {
 	conflicts   []store.Object
 }
 
-func (r *run) move(ctx context.Context) error {
+func (r *run) move(ctx context.Context) (err error) {
+	if r.split != nil {
+		if r.split.Batches, err = r.splitMove(ctx); err != nil || len(r.split.Batches) > 0 {
+			return err
+		}
+	}
 	for {
 		m := &move{run: r, from: r.source.Dir(), to: r.destination.Dir(), emptied: transfer.Dirs{}}
 		if err := m.attempt(ctx); !errors.Is(err, errStale) {
@@ -66,6 +71,9 @@ func (m *move) attempt(ctx context.Context) error {
 	m.occupied = &occupancy{files: m.files, dir: m.to}
 	if err := m.stream(ctx, m.feedDirectory); err != nil {
 		return err
+	}
+	if m.keys != nil {
+		return m.endRange(ctx)
 	}
 	if m.found == 0 && !m.source.IsDir() {
 		if err := m.stream(ctx, m.feedObject); err != nil {
@@ -102,10 +110,14 @@ func (m *move) stream(ctx context.Context, feed func(context.Context) error) err
 func (m *move) feedDirectory(ctx context.Context) error {
 	var checks errgroup.Group
 	var notDirectory error
+	keys, firstTarget := cmp.Or(m.keys, &Batch{}), ""
+	if len(keys.After) > 0 {
+		firstTarget = transfer.Listable(m.targetOf(m.from.WithKey(string(keys.After))).Key)
+	}
 	checks.Go(func() error {
 		return together(
 			func() error { return m.respectClaims(ctx, errStale) },
-			func() error { return m.occupied.load(ctx, "") },
+			func() error { return m.occupied.load(ctx, firstTarget) },
 			func() error { notDirectory = m.checkNotObject(ctx, m.to); return nil },
 		)
 	})
@@ -116,7 +128,7 @@ func (m *move) feedDirectory(ctx context.Context) error {
 		}
 		return m.checkApart(ctx, m.from, m.to)
 	})
-	for page, err := range m.files.Walk(ctx, store.Query{Prefix: m.from}) {
+	for page, err := range m.files.WalkUntil(ctx, store.Query{Prefix: m.from, After: string(keys.After)}, string(keys.Until)) {
 		if err == nil {
 			err = ready()
 		}
@@ -168,10 +180,10 @@ func (m *move) feedPage(ctx context.Context, page []store.Object) error {
 	}
 	for _, object := range page {
 		if m.markers = append(m.markers, object); !partition.IsMarker(object) {
-			m.found++
+			m.found, m.foundBytes = m.found+1, m.foundBytes+object.Size
 			m.report.progress.Total.Add(1)
 		}
-		if m.found == 0 {
+		if m.found == 0 && m.keys == nil {
 			continue
 		}
 		for _, object := range m.markers {
@@ -235,7 +247,7 @@ func (m *move) targetOf(source store.Location) store.Location {
 // start looks the target up, in key order, and copies in the background.
 func (m *move) start(ctx context.Context, source store.Object) error {
 	to := m.targetOf(source.Location)
-	listed := m.occupied != nil && !to.IsLocal()
+	listed := m.occupied != nil && to.IsS3()
 	var found store.Object
 	var exists bool
 	var err error
@@ -251,7 +263,7 @@ func (m *move) start(ctx context.Context, source store.Object) error {
 	m.copies.Go(func() error {
 		var err error
 		// A local copy refuses a taken name by itself.
-		if !listed && (!to.IsLocal() || m.job.DryRun) {
+		if !listed && (to.IsS3() || m.job.DryRun) {
 			found, exists, err = statIfAny(ctx, m.files, to)
 		}
 		if err == nil {
@@ -313,7 +325,7 @@ func (m *move) deleted(source store.Object, err error) {
 // failed reports one file, and ends the move if the others would fail too.
 func (m *move) failed(source store.Object, err error) {
 	m.report.fail(source, err)
-	hopeless := errors.Is(err, store.ErrCredentials) || errors.Is(err, store.ErrNoBucket) || errors.Is(err, errSameFile)
+	hopeless := errors.Is(err, store.ErrCredentials) || errors.Is(err, store.ErrNoBucket) || errors.Is(err, errSameFile) || errors.Is(err, ErrFenced)
 	if hopeless || store.Transient(err) && m.outage.Add(1) >= outageAfter {
 		m.abort(fmt.Errorf("stopped, with the rest left in the source, at %s: %w", source.Location, err))
 	}

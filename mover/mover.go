@@ -1,4 +1,4 @@
-// Package mover moves files and loads Hive partitions, on S3 and local disks.
+// Package mover moves files and loads Hive partitions, on S3, HDFS and local disks.
 //
 // One Mover serves a whole process: every Job that it runs shares its workers
 // and connections. A job that changes a table plans first, stores the plan in
@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/s3mover/s3mover/catalog"
 	"github.com/s3mover/s3mover/internal/settings"
 	"github.com/s3mover/s3mover/internal/transfer"
 	"github.com/s3mover/s3mover/pool"
@@ -31,14 +32,16 @@ type Config struct {
 
 	// Profile names a profile of the shared AWS files.
 	Profile string
-	// Allow, unless nil, confines local paths to the local directories in it, and
+	// Allow, unless nil, confines local and HDFS paths to the directories in it, and
 	// s3:// addresses to the S3 ones, if it has any. A table's trash must lie within too.
 	Allow   []store.Location
 	Monitor Monitor
 	// Wrap, if set, is put around each store, once.
 	Wrap func(store.Store) store.Store
-	// Remote, if set, serves every s3:// location in place of the S3 client.
+	// Remote, if set, serves every location that is not local, in place of the S3 and HDFS clients.
 	Remote store.Store
+	// Catalog, if set, serves every job in place of the one that the settings name.
+	Catalog catalog.Catalog
 }
 
 // Monitor hears of what all jobs do. Its functions may be nil, and are called from many goroutines.
@@ -61,6 +64,7 @@ type Mover struct {
 	settings *settings.Settings
 	allow    []store.Location
 	monitor  Monitor
+	catalog  catalog.Catalog
 	// trashRoot is nil when each table has its trash beside it.
 	trashRoot *store.Location
 	pool      *pool.Pool
@@ -77,7 +81,7 @@ func New(config Config) (*Mover, error) {
 	if err != nil {
 		return nil, refuse(err)
 	}
-	m := &Mover{settings: set, allow: config.Allow, monitor: config.Monitor, workers: max(set.MaxThreads, 1), workersKey: settings.KeyMaxThreads}
+	m := &Mover{settings: set, allow: config.Allow, monitor: config.Monitor, catalog: config.Catalog, workers: max(set.MaxThreads, 1), workersKey: settings.KeyMaxThreads}
 	if set.TrashRoot != "" {
 		root, err := store.Parse(set.TrashRoot)
 		if err != nil {
@@ -118,6 +122,15 @@ func (m *Mover) TrashInterval(job Job) time.Duration {
 	return m.settings.TrashInterval
 }
 
+// TrashRoot returns the directory of all trash entries, or nil if each table has its own.
+func (m *Mover) TrashRoot() *store.Location { return m.trashRoot }
+
+// LeaseTTL returns the length of a lease.
+func (m *Mover) LeaseTTL() time.Duration { return m.settings.LeaseTTL }
+
+// MaxRequests returns the most requests that can be in flight.
+func (m *Mover) MaxRequests() int { return m.workers }
+
 // Pool returns the shared pool, on which a program may run work of its own.
 func (m *Mover) Pool() *pool.Pool { return m.pool }
 
@@ -135,16 +148,22 @@ func (m *Mover) Settings() []Setting { return m.settings.Entries() }
 // When ctx ends the job stops at the next safe point: a load finishes the
 // partitions that it has started. Running the same job again completes it. If
 // the cause of ctx is ErrCanceled, the load is rolled back instead.
-func (m *Mover) Run(ctx context.Context, job Job, observer Observer) (summary Summary, err error) {
-	if m.monitor.Job != nil {
-		defer func() { m.monitor.Job(job.Kind, summary, err) }()
-	}
+func (m *Mover) Run(ctx context.Context, job Job, observer Observer) (Summary, error) {
 	r, err := m.newRun(job, observer)
 	if err != nil {
-		return Summary{Job: job.ID}, refuse(err)
+		return Summary{Job: job.ID}, m.ended(job, Summary{}, refuse(err))
 	}
 	err = r.perform(r.files.Counting(ctx))
-	return r.summarize(), r.conclude(ctx, err)
+	summary := r.summarize()
+	return summary, m.ended(job, summary, r.conclude(ctx, err))
+}
+
+// ended tells the monitor, and returns err.
+func (m *Mover) ended(job Job, summary Summary, err error) error {
+	if m.monitor.Job != nil {
+		m.monitor.Job(job.Kind, summary, err)
+	}
+	return err
 }
 
 // Check returns the error that Run would refuse the job with before asking any store.

@@ -28,7 +28,7 @@ type occupancy struct {
 
 func (o *occupancy) load(ctx context.Context, after string) error {
 	query := store.Query{Prefix: o.dir, After: after}
-	if o.dir.IsLocal() {
+	if !o.dir.IsS3() {
 		query.Limit = 1 // Local names are looked up one by one; this only shows that it can be read.
 	}
 	o.loaded = time.Now()

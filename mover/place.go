@@ -53,7 +53,7 @@ func (p placer) accept(ctx context.Context, source, found store.Object) (string,
 			return "", cmp.Or(err, errSameFile)
 		}
 	}
-	if source.Protection == 0 || found.IsLocal() {
+	if source.Protection == 0 || !found.IsS3() {
 		return found.ETag, nil
 	}
 	if found, err = unchanged(ctx, files, found); err != nil || found.Protection >= source.Protection {

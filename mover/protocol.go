@@ -271,24 +271,36 @@ func (t *table) resume(ctx context.Context, header journal.Header, step func(*ex
 		return fmt.Errorf("cannot recover job %s of %s: %w", header.Entry, t.dir, err)
 	}
 	return t.holding(ctx, header.Claim(), func(held *lease.Lease) error {
-		stored, err := journal.Read(ctx, t.files, store.Object{Location: journal.At(t.dir, header.Entry)}, t.dir, header.Entry)
-		if errors.Is(err, store.ErrNotFound) {
-			return nil
-		} else if err != nil {
+		e, err := t.reopen(ctx, header.Entry, held)
+		if e == nil {
 			return err
 		}
-		plan, err := stored.Plan()
-		if err != nil {
-			return err
-		}
-		if err := t.checkStored(plan.Header); err != nil {
-			return err
-		}
-		e := t.newExecution(plan, held)
-		e.resumed = true
 		t.report.update(func(s *Summary) { s.Recovered++ })
 		return step(e, ctx)
 	})
+}
+
+// reopen reads a stored plan under its lease. It returns nil if there is none any more.
+func (t *table) reopen(ctx context.Context, entry string, held *lease.Lease) (*execution, error) {
+	stored, err := journal.Read(ctx, t.files, store.Object{Location: journal.At(t.dir, entry)}, t.dir, entry)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	plan, err := stored.Plan()
+	if err == nil {
+		err = t.checkStored(plan.Header)
+	}
+	if err == nil && plan.State != journal.Committed {
+		err = t.checkElsewhere(ctx, plan)
+	}
+	if err != nil {
+		return nil, err
+	}
+	e := t.newExecution(plan, held)
+	e.resumed = true
+	return e, nil
 }
 
 // checkStored treats a plan as input: whoever can write to the table can write one.

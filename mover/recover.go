@@ -127,5 +127,9 @@ func describeRemains(header journal.Header) string {
 	if len(header.Scope) > shown {
 		scope += fmt.Sprintf(" and %d more", len(header.Scope)-shown)
 	}
-	return fmt.Sprintf("in %s, the directories %s may hold a mix of old and new files, and %s was not touched", header.Table, scope, header.Source)
+	source := "was not touched"
+	if header.Source.RenamesTo(header.Table) {
+		source = "has only the files that have not gone there"
+	}
+	return fmt.Sprintf("in %s, the directories %s may hold a mix of old and new files, and %s %s", header.Table, scope, header.Source, source)
 }

@@ -71,7 +71,7 @@ func TestARefillThatRepeatsSomeFilesLoadsThemAll(t *testing.T) {
 }
 
 func TestAKillWithStagingHalfDeletedDoublesNothing(t *testing.T) {
-	inEachWorld(t, tableAndStaging(), func(t *testing.T, w *world) {
+	inEachCopyingWorld(t, tableAndStaging(), func(t *testing.T, w *world) {
 		w.runWith(t.Context(), appendJob(), killOn("delete", "stage/p=3", during).hook)
 		loaded := w.read("wh/t/p=")
 		require.Len(t, w.read("stage/"), 4, "two data files, _SUCCESS and a checksum")
@@ -179,7 +179,7 @@ func TestADiskThatFillsAtAnyWriteLosesNothing(t *testing.T) {
 }
 
 func TestAPurgeThatHasReplacedAFileOnlyGoesForward(t *testing.T) {
-	inEachWorld(t, tableAndStaging(), func(t *testing.T, w *world) {
+	inEachCopyingWorld(t, tableAndStaging(), func(t *testing.T, w *world) {
 		w.dieHalfway(purgeJob())
 		require.ErrorContains(t, w.run(rollbackJob()).err, "can only go forward")
 

@@ -17,7 +17,7 @@ import (
 	"github.com/s3mover/s3mover/trash"
 )
 
-// removal is one rm. Its plan has a single partition, which holds only old files.
+// removal is one rm. Its plan holds only old files, all named from one directory.
 type removal struct {
 	*table
 	// target is a directory or one file.
@@ -25,7 +25,7 @@ type removal struct {
 }
 
 func (r *run) remove(ctx context.Context) error {
-	if r.source.Key == "" && (!r.job.Force || r.source.IsLocal()) {
+	if r.source.Key == "" && (!r.job.Force || !r.source.IsS3()) {
 		return fmt.Errorf("%s is a whole bucket or file system; a bucket can be emptied with --force", r.source)
 	}
 	target, err := r.findRemoval(ctx)
@@ -41,7 +41,7 @@ func (r *run) remove(ctx context.Context) error {
 	err = m.change(ctx, claim, func(ctx context.Context) (*draft, error) {
 		if page, err := r.files.Page(ctx, m.query(sampleSize)); err != nil {
 			return nil, err
-		} else if target == dir && dir.IsLocal() && len(page.Objects) == 1 && page.Objects[0].Location == dir {
+		} else if target == dir && !dir.IsS3() && len(page.Objects) == 1 && page.Objects[0].Location == dir {
 			return nil, nil // Only the empty directory is left, which goes below.
 		} else if !slices.ContainsFunc(page.Objects, m.covers) && page.Next == nil {
 			return nil, m.nothingLeft(ctx)
@@ -135,10 +135,22 @@ func (m *removal) fill(ctx context.Context, plan *journal.Plan) error {
 			m.report.fail(object, fmt.Errorf("it cannot go to the trash (--purge deletes it): %w", object.Unreadable))
 		}
 		if len(part.Old) > 0 {
-			plan.Partitions = []*journal.Partition{part}
+			plan.Partitions = m.divide(part)
 		}
 		return nil
 	}
+}
+
+// divide gives a job that is to be spread a partition for each batch.
+func (m *removal) divide(whole *journal.Partition) (parts []*journal.Partition) {
+	if m.split == nil {
+		return []*journal.Partition{whole}
+	}
+	first := 0
+	for _, end := range journal.Cut(len(whole.Old), func(i int) int64 { return journal.Weight(whole.Old[i].Size) }) {
+		parts, first = append(parts, &journal.Partition{Dir: whole.Dir, Old: whole.Old[first:end]}), end
+	}
+	return parts
 }
 
 // tableOfControl reports whether at is a job's claim or plan, and of which table.

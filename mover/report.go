@@ -2,11 +2,13 @@ package mover
 
 import (
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/s3mover/s3mover/catalog"
 	"github.com/s3mover/s3mover/store"
 	"github.com/s3mover/s3mover/trash"
 )
@@ -33,6 +35,14 @@ const (
 	Directory EventType = "directory"
 	// TrashEntry is what a TrashList finds.
 	TrashEntry EventType = "entry"
+	// Added and Dropped are the partitions that a Repair changes, or would.
+	Added   EventType = "add"
+	Dropped EventType = "drop"
+	// Partition is one that a Stat has measured, and Statistics its result.
+	Partition  EventType = "partition"
+	Statistics EventType = "statistics"
+	// Staging is the location that a Scratch gives.
+	Staging EventType = "scratch"
 )
 
 // Event is one thing that a job did or found.
@@ -40,22 +50,44 @@ type Event struct {
 	Type        EventType `json:"type"`
 	Source      string    `json:"source,omitempty"`
 	Destination string    `json:"destination,omitempty"`
-	// Location is what a List or TrashList found.
+	// Location is what the job found.
 	Location string    `json:"location,omitempty"`
 	Size     int64     `json:"size"`
 	ETag     string    `json:"etag,omitempty"`
 	Modified time.Time `json:"modified,omitzero"`
 	Message  string    `json:"message,omitempty"`
+	// Partition is a name as in the catalog.
+	Partition string `json:"partition,omitempty"`
+	// Files counts those of a partition, table or trash entry, as Size does their bytes.
+	Files *int64 `json:"files,omitempty"`
 	*EntryDetails
+	*Tuning
 }
 
-// EntryDetails describes a trash entry. Files, and the Event's Size, are what it holds now.
+// AboutOneFile reports whether the event only says that a file went as planned. A job may have millions.
+func (e Event) AboutOneFile() bool {
+	return e.Type == Moved || e.Type == Trashed || e.Type == Deleted && e.EntryDetails == nil
+}
+
+// Log writes the event to a service's log, if it has a message.
+func (e Event) Log(log *slog.Logger) {
+	switch e.Type {
+	case Notice:
+		log.Info("notice", "message", e.Message)
+	case Skipped:
+		log.Info("file skipped", "source", e.Source, "reason", e.Message)
+	case Failed:
+		log.Warn("file failed", "source", e.Source, "error", e.Message)
+	default:
+	}
+}
+
+// EntryDetails describes a trash entry.
 type EntryDetails struct {
 	Job     string      `json:"job"`
 	Kind    string      `json:"kind"`
 	Table   string      `json:"table"`
 	State   trash.State `json:"state"`
-	Files   int64       `json:"files"`
 	Expires time.Time   `json:"expires,omitzero"`
 }
 
@@ -85,6 +117,11 @@ type Summary struct {
 	// Requests includes retries.
 	Requests int64   `json:"requests"`
 	Seconds  float64 `json:"seconds"`
+	// CatalogSeconds is the part of Seconds spent waiting for the catalog.
+	CatalogSeconds float64 `json:"catalog_seconds,omitempty"`
+	// Added and Dropped count the partitions of a Repair.
+	Added   int64 `json:"added,omitempty"`
+	Dropped int64 `json:"dropped,omitempty"`
 	// Recovered counts the dead jobs that this one took over.
 	Recovered int64 `json:"recovered,omitempty"`
 	// Table is the table that the job claimed, or waited to.
@@ -137,6 +174,11 @@ func (r *reporter) file(what EventType, source store.Object, to *store.Location)
 		event.Destination = to.String()
 	}
 	r.emit(event)
+}
+
+func (r *reporter) partition(what EventType, name string, at store.Location, count catalog.Statistics) {
+	r.add(trash.Totals{Partitions: 1})
+	r.emit(Event{Type: what, Partition: name, Location: at.String(), Size: count.Bytes, Files: &count.Files})
 }
 
 func (r *reporter) add(totals trash.Totals) {

@@ -51,6 +51,9 @@ func (e *execution) revert() error {
 	if err := e.eachPartition(e.ctx, e.plan.Partitions[:e.started], e.revertPartition); err != nil {
 		return err
 	}
+	if err := e.unregister(); err != nil {
+		return err
+	}
 	held, err := e.files.List(e.ctx, store.Query{Prefix: e.entry.Dir})
 	if errors.Is(err, store.ErrDenied) && e.plan.Purge {
 		return e.deletePlan()
@@ -134,6 +137,11 @@ func (e *execution) withdraw(now *survey, file journal.Incoming, source store.Ob
 	saved, isSaved := now.saved[name]
 	if _, replacesOld := journal.Find(now.part.Old, name); !exists || now.isOld(name) || replacesOld && !isSaved {
 		return false, nil
+	}
+	if found.RenamesTo(now.source) && found.ETag == file.ETag && source.ETag == "" {
+		// It came by a rename, so this is the source's only copy, whatever else has the same bytes.
+		_, err := e.placer.place(e.ctx, found, store.Target{Location: file.In(now.source).Location, IfAbsent: true})
+		return err == nil, err
 	}
 	if isSaved {
 		if restored, err := e.files.Identical(e.ctx, saved, found); restored || err != nil {

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/s3mover/s3mover/catalog"
 	"github.com/s3mover/s3mover/internal/lease"
 	"github.com/s3mover/s3mover/internal/settings"
 	"github.com/s3mover/s3mover/internal/transfer"
@@ -36,6 +38,8 @@ type run struct {
 	group               *pool.Group
 	files               *transfer.Client
 	report              *reporter
+	// registered is the table that the job names in the catalog, if it does.
+	registered *registration
 
 	// id is the job's name for users; entry, unique to this run, names its plan and trash entry.
 	id, entry string
@@ -45,13 +49,20 @@ type run struct {
 	// touched is set before the job first changes users' data.
 	touched atomic.Bool
 
+	// split is set in Begin, which fills it. keys is set in a batch of a move.
+	split *Split
+	keys  *Batch
+	// unsettled is true if this batch leaves something for End to do.
+	unsettled bool
+
 	mu sync.Mutex
 	// met holds the entries of the jobs that this one waited for or recovered.
 	met []string
 	// finished is the result of an earlier run of the same command, which this one completed.
 	finished *trash.Entry
 	// passed holds the entries of dead jobs that this one leaves alone.
-	passed map[string]bool
+	passed   map[string]bool
+	catalogs []catalog.Catalog
 }
 
 func (m *Mover) newRun(job Job, observer Observer) (*run, error) {
@@ -67,19 +78,31 @@ func (m *Mover) newRun(job Job, observer Observer) (*run, error) {
 	if err := cmp.Or(failures[:]...); err != nil {
 		return nil, err
 	}
+	if job.Table != "" && r.settings.Catalog == "" && m.catalog == nil {
+		return nil, fmt.Errorf("--table needs a catalog: give --catalog or %s, where the job runs", settings.KeyCatalog)
+	}
 	random := strings.ToLower(rand.Text()[:12])
 	r.id = cmp.Or(job.ID, job.Ticket, random)
 	if r.entry = trash.NewName(r.started, r.id); r.id != random {
 		// One name may have many runs, and a scheduler may give it to the loads of many tables.
 		r.entry += "." + random
 	}
-	r.identify(r.source.Dir(), r.destination.Dir(), job.Target)
-	r.group = m.pool.Group(r.id, r.settings.MoveThreads)
+	threads, _ := r.threads()
+	r.group = m.pool.Group(r.id, threads)
 	r.files = m.transfers.NewClient(r.group, r.settings.RangeThreads, r.stalled)
 	if job.DryRun {
 		r.files = r.files.Guarded(func() error { return errors.New("a dry run tried to write") })
 	}
 	return r, nil
+}
+
+// threads returns the job's own cap on requests in flight, or 0, and the setting that decides it.
+func (r *run) threads() (int, string) {
+	move, scan := r.settings.MoveThreads, r.settings.ScanThreads
+	if (r.job.Kind == Repair || r.job.Kind == Stat) && scan > 0 && (move == 0 || scan < move) {
+		return scan, settings.KeyScanThreads
+	}
+	return move, settings.KeyMoveThreads
 }
 
 func (r *run) stalled(operation string, at store.Location, after time.Duration) {
@@ -109,7 +132,7 @@ func (m *Mover) locate(text string) (store.Location, error) {
 func (m *Mover) permit(at store.Location) error {
 	// Some stores and proxies resolve dot segments, which would lead out of a prefix.
 	climbs := slices.Contains(strings.FieldsFunc(at.Key, func(r rune) bool { return r == '/' || r == '\\' }), "..")
-	confined := m.allow != nil && at.IsLocal() || slices.ContainsFunc(m.allow, func(root store.Location) bool { return !root.IsLocal() })
+	confined := m.allow != nil && !at.IsS3() || slices.ContainsFunc(m.allow, store.Location.IsS3)
 	if !confined || !climbs && slices.ContainsFunc(m.allow, func(root store.Location) bool { return root.Contains(at) }) {
 		return nil
 	}
@@ -137,19 +160,28 @@ func (m *Mover) trashOf(table store.Location) store.Location {
 
 func (r *run) perform(ctx context.Context) error {
 	r.report.summary.Job = r.id
+	defer r.closeCatalogs()
+	if err := r.resolveTable(ctx); err != nil {
+		return err
+	}
+	r.identify(r.source.Dir(), r.destination.Dir(), r.job.Target)
 	return map[Kind]func(context.Context) error{
 		Move: r.move, Load: r.load, Remove: r.remove, List: r.list, Undo: r.undo,
 		Recover: r.recover, TrashList: r.listTrash, Restore: r.restore, Expunge: r.expunge,
+		Repair: r.repair, Stat: r.stat, Scratch: r.scratch,
 	}[r.job.Kind](ctx)
 }
 
-// purges reports whether the user turned the trash off.
-func (r *run) purges() bool { return r.job.Purge || r.settings.TrashInterval == 0 }
+// purges reports whether the user, or the table, turned the trash off.
+func (r *run) purges() bool {
+	return r.job.Purge || r.settings.TrashInterval == 0 || r.registered != nil && r.registered.Table.Purges()
+}
 
 func (r *run) summarize() Summary {
 	held := r.group.Held()
+	_, threadsKey := r.threads()
 	for key, hit := range map[string]bool{
-		settings.KeyMoveThreads: held.ByGroupLimit, r.mover.workersKey: held.ByPoolMax, settings.KeyRangeThreads: r.files.RangesHeld(),
+		threadsKey: held.ByGroupLimit, r.mover.workersKey: held.ByPoolMax, settings.KeyRangeThreads: r.files.RangesHeld(),
 	} {
 		if hit {
 			r.report.heldBy(key)
@@ -160,6 +192,7 @@ func (r *run) summarize() Summary {
 	summary.HeldBy = slices.DeleteFunc(summary.HeldBy, func(key string) bool { return !r.settings.IsSet(key) })
 	slices.Sort(summary.HeldBy)
 	summary.Requests, summary.DryRun = r.files.Requests(), r.job.DryRun
+	summary.CatalogSeconds = math.Round(summary.CatalogSeconds*1000) / 1000
 	summary.Seconds = time.Since(r.started).Round(time.Millisecond).Seconds()
 	return summary
 }
@@ -180,7 +213,7 @@ func (r *run) conclude(ctx context.Context, err error) error {
 		if !r.touched.Load() {
 			return fmt.Errorf("%w; nothing was changed", ErrInterrupted)
 		}
-		return fmt.Errorf("%w; nothing is lost: run the same command again to finish", ErrInterrupted)
+		return errUnfinished
 	case r.touched.Load() || store.Transient(err) || errors.Is(err, ErrBusy) || errors.Is(err, lease.ErrLost):
 		return advise(err)
 	default:
@@ -235,5 +268,5 @@ func (r *run) nothingIn(source store.Location) error {
 }
 
 func (k Kind) verb() string {
-	return cmp.Or(map[Kind]string{Move: "move", Remove: "remove", List: "list"}[k], string(k))
+	return cmp.Or(map[Kind]string{Move: "move", Remove: "remove", List: "list", Stat: "measure"}[k], string(k))
 }

@@ -104,7 +104,7 @@ func (s *staged) partitionAt(path partition.Path) (*journal.Partition, error) {
 		}
 		if other := partition.Path(last.From); !slices.Equal(path.Columns(), other.Columns()) {
 			return nil, fmt.Errorf("mixed layouts: this file has %s, but %s has %s",
-				describeColumns(path), last.New[0].In(s.dir.Join(string(other))).Location, describeColumns(other))
+				describeColumns(path.Columns()), last.New[0].In(s.dir.Join(string(other))).Location, describeColumns(other.Columns()))
 		}
 	}
 	if err := path.Check(); err != nil {
@@ -132,9 +132,9 @@ func (s *staged) checkComplete(requireSuccess bool) error {
 	return nil
 }
 
-func describeColumns(path partition.Path) string {
-	if path == "" {
+func describeColumns(columns []string) string {
+	if len(columns) == 0 {
 		return "no partition columns"
 	}
-	return "the partition columns (" + strings.Join(path.Columns(), ", ") + ")"
+	return "the partition columns (" + strings.Join(columns, ", ") + ")"
 }

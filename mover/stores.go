@@ -7,6 +7,7 @@ import (
 	"github.com/s3mover/s3mover/internal/settings"
 	"github.com/s3mover/s3mover/pool"
 	"github.com/s3mover/s3mover/store"
+	"github.com/s3mover/s3mover/store/hdfs"
 	"github.com/s3mover/s3mover/store/local"
 	"github.com/s3mover/s3mover/store/s3"
 )
@@ -25,7 +26,7 @@ type stores struct {
 
 	mu        sync.Mutex
 	endpoints map[settings.S3]store.Store
-	clients   []*s3.Store
+	clients   []interface{ CloseIdleConnections() }
 }
 
 func newStores(config Config, set *settings.Settings, maxConnections int) *stores {
@@ -59,6 +60,9 @@ func (s *stores) open(ctx context.Context, at store.Location) (store.Store, erro
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if authority, inHDFS := at.NameNode(); inHDFS {
+		return s.openCluster(at.Bucket, authority)
+	}
 	set := s.settings.ForBucket(at.Bucket)
 	if s.endpoints[set] == nil {
 		client, err := s3.New(ctx, s3Config(set, s.profile), s.network)
@@ -69,6 +73,21 @@ func (s *stores) open(ctx context.Context, at store.Location) (store.Store, erro
 	}
 	s.byBucket.Store(at.Bucket, s.endpoints[set])
 	return s.endpoints[set], nil
+}
+
+// openCluster needs s.mu held.
+func (s *stores) openCluster(bucket, authority string) (store.Store, error) {
+	if known, ok := s.byBucket.Load(bucket); ok {
+		return known.(store.Store), nil
+	}
+	client, err := hdfs.New(authority)
+	if err != nil {
+		return nil, err
+	}
+	cluster := s.wrap(client)
+	s.clients = append(s.clients, client)
+	s.byBucket.Store(bucket, cluster)
+	return cluster, nil
 }
 
 func (s *stores) closeIdle() {

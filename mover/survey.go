@@ -32,7 +32,7 @@ func (e *execution) survey(part *journal.Partition, look bool) (*survey, error) 
 	for _, file := range part.New {
 		names.add(file.Loaded().Name)
 	}
-	if s.dir.IsLocal() && len(part.New) > 0 {
+	if !s.dir.IsS3() && len(part.New) > 0 {
 		// Unfinished files have names of their own.
 		names.start = names.start[:strings.LastIndexByte(names.start, '/')+1]
 	}

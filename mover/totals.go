@@ -44,9 +44,9 @@ func totalsOf(plan *journal.Plan) trash.Totals {
 	return totals
 }
 
-// work is the number of files that applying the plan reports.
-func work(plan *journal.Plan) (files int64) {
-	for _, part := range plan.Partitions {
+// work is the number of files that applying the partitions reports.
+func work(parts []*journal.Partition) (files int64) {
+	for _, part := range parts {
 		files += int64(len(part.New))
 		for _, file := range part.Old {
 			if !isMarker(file) {

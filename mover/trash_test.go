@@ -75,7 +75,7 @@ func TestRemoveAndRestore(t *testing.T) {
 			assert.Contains(t, o.Trash, w.at(c.root))
 			assert.Len(t, w.read("wh/t/p="), len(oldTable())-int(o.Objects))
 			listed := w.must(mover.Job{Kind: mover.TrashList, Destination: c.restore})
-			assert.Equal(t, []any{o.Job, o.Objects}, []any{listed.events[0].Job, listed.events[0].Files})
+			assert.Equal(t, []any{o.Job, o.Objects}, []any{listed.events[0].Job, *listed.events[0].Files})
 			w.must(restoreJob(c.restore))
 			assert.Equal(t, oldTable(), w.read("wh/t/"))
 		})

@@ -70,17 +70,29 @@ func (u *undo) check(ctx context.Context) (*draft, error) {
 	if u.record.Purge && slices.ContainsFunc(u.record.Partitions, func(part *journal.Partition) bool { return len(part.Old) > 0 }) {
 		return nil, fmt.Errorf("job %s cannot be undone: it ran with the trash off, and what it replaced is gone", chosen.Job)
 	}
-	return &draft{claim: lease.Claim{Source: u.load.Holding(u.dir), Scope: u.record.Scope}, fill: u.fill}, nil
+	return &draft{claim: lease.Claim{Source: u.load.Dir, Scope: u.record.Scope}, fill: u.fill}, nil
 }
 
 func (u *undo) fill(ctx context.Context, plan *journal.Plan) error {
 	// The record of an undo is what makes repeating it harmless, so it always has a trash entry.
-	plan.Undoes, plan.Purge = u.load.Name(), false
+	plan.Undoes, plan.Purge, plan.Catalog = u.load.Name(), false, u.record.Catalog
+	if plan.Catalog.Table != "" {
+		// A catalog that is away should stop the job before it changes a file.
+		if _, err := u.catalogOf(ctx, plan.Header); err != nil {
+			return err
+		}
+	}
+	if err := u.checkElsewhere(ctx, u.record); err != nil {
+		return err
+	}
 	plan.Partitions = make([]*journal.Partition, len(u.record.Partitions))
 	u.report.notice("undoing job %s, a load from %s at %s", u.load.Job, u.record.Source, u.load.Closed.Format(time.DateTime+" MST"))
 	return u.eachDirectory(ctx, len(plan.Partitions), func(ctx context.Context, i int) (err error) {
 		loaded := u.record.Partitions[i]
-		part := &journal.Partition{Dir: loaded.Dir, From: loaded.Dir}
+		part := &journal.Partition{Dir: loaded.Dir, At: loaded.At, From: format.Bytes(u.record.DirOf(loaded).Key), Kept: loaded.Kept}
+		if loaded.Registration == journal.Add {
+			part.Registration = journal.Drop
+		}
 		plan.Partitions[i] = part
 		return together(func() (err error) {
 			part.Old, err = u.added(ctx, loaded)

@@ -1,6 +1,7 @@
 package mover_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"flag"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/s3mover/s3mover/internal/memcatalog"
 	"github.com/s3mover/s3mover/internal/memstore"
 	"github.com/s3mover/s3mover/internal/testenv"
 	"github.com/s3mover/s3mover/mover"
@@ -45,6 +47,7 @@ type tester interface {
 type kind struct {
 	name   string
 	local  bool
+	bucket string
 	quirks memstore.Quirks
 }
 
@@ -54,21 +57,26 @@ func likeMinIO() kind {
 }
 func likeKMS() kind { return kind{name: "opaque etags", quirks: memstore.Quirks{OpaqueETags: true}} }
 func onDisk() kind  { return kind{name: "local", local: true} }
-func kinds() []kind { return []kind{likeAWS(), likeMinIO(), likeKMS(), onDisk()} }
+func likeHDFS() kind {
+	return kind{name: "renames", bucket: "hdfs://nn", quirks: memstore.Quirks{OpaqueETags: true}}
+}
+func kinds() []kind { return []kind{likeAWS(), likeMinIO(), likeKMS(), likeHDFS(), onDisk()} }
 
 // world is a directory of one store. Tests name everything by its path below it.
 type world struct {
-	t      tester
-	kind   kind
-	root   store.Location
-	store  store.Store
-	memory *memstore.Store
-	set    map[string]string
-	allow  []store.Location
+	t       tester
+	kind    kind
+	root    store.Location
+	store   store.Store
+	memory  *memstore.Store
+	set     map[string]string
+	allow   []store.Location
+	catalog *memcatalog.Catalog
 }
 
 func newWorld(t tester, k kind, initial files) *world {
-	w := &world{t: t, kind: k, memory: memstore.New(k.quirks, "b"), root: store.Location{Bucket: "b", Key: "top/"}, set: map[string]string{}}
+	bucket := cmp.Or(k.bucket, "b")
+	w := &world{t: t, kind: k, memory: memstore.New(k.quirks, bucket), root: store.Location{Bucket: bucket, Key: "top/"}, set: map[string]string{}}
 	w.store = w.memory
 	if k.local {
 		dir, err := testenv.ScratchDir()
@@ -89,8 +97,17 @@ func inWorld(t *testing.T, k kind, initial files, test func(*testing.T, *world))
 
 func inEachWorld(t *testing.T, initial files, test func(*testing.T, *world)) {
 	t.Helper()
+	inEachCopyingWorld(t, initial, test)
+	t.Run(likeHDFS().name, func(t *testing.T) { inWorld(t, likeHDFS(), initial, test) })
+}
+
+// inEachCopyingWorld is for tests that count on staging being whole until the commit.
+func inEachCopyingWorld(t *testing.T, initial files, test func(*testing.T, *world)) {
+	t.Helper()
 	for _, k := range kinds() {
-		t.Run(k.name, func(t *testing.T) { inWorld(t, k, initial, test) })
+		if k != likeHDFS() {
+			t.Run(k.name, func(t *testing.T) { inWorld(t, k, initial, test) })
+		}
 	}
 }
 
@@ -196,22 +213,33 @@ func (o outcome) messages() string {
 func (w *world) run(job mover.Job) outcome { return w.runWith(w.t.Context(), job, nil) }
 
 func (w *world) runWith(ctx context.Context, job mover.Job, hook hook) (o outcome) {
+	w.inProcess(hook, func(m *mover.Mover) {
+		o.Summary, o.err = m.Run(ctx, w.locate(job), mover.Observer{Event: func(event mover.Event) { o.events = append(o.events, event) }})
+	})
+	return o
+}
+
+func (w *world) inProcess(hook hook, use func(*mover.Mover)) {
 	config := mover.Config{Remote: w.memory, Set: w.set, Allow: w.allow}
+	if w.catalog != nil {
+		config.Catalog = w.catalog
+	}
 	if hook != nil {
 		config.Wrap = func(inner store.Store) store.Store { return &hooked{inner, hook} }
 	}
 	m, err := mover.New(config)
-	if err != nil {
-		return outcome{err: err}
-	}
+	require.NoError(w.t, err)
 	defer m.Close()
+	use(m)
+}
+
+func (w *world) locate(job mover.Job) mover.Job {
 	for _, path := range []*string{&job.Source, &job.Destination} {
 		if *path != "" && !strings.Contains(*path, "://") {
 			*path = w.at(*path)
 		}
 	}
-	o.Summary, o.err = m.Run(ctx, job, mover.Observer{Event: func(event mover.Event) { o.events = append(o.events, event) }})
-	return o
+	return job
 }
 
 func (w *world) must(job mover.Job) outcome {

@@ -8,28 +8,32 @@ import (
 	"regexp"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/s3mover/s3mover/internal/format"
 )
+
+const hdfsScheme = "hdfs://"
 
 // MaxKeyLength is S3's limit, in bytes.
 const MaxKeyLength = 1024
 
 // Location names an object or, when its key is empty or ends in "/", a directory.
 type Location struct {
-	// Bucket is empty for the local file system.
+	// Bucket is empty for the local file system, and "hdfs://HOST[:PORT]" for HDFS.
 	Bucket string
-	// Key is bytes, never cleaned or decoded. A local key is the absolute path
-	// without its leading "/".
+	// Key is bytes, never cleaned or decoded. On a file system it is the
+	// absolute path without its leading "/".
 	Key string
 }
 
 var (
-	schemePattern = regexp.MustCompile(`(?i)^\s*(?:([a-z][a-z0-9+.-]*)://|(s3[an]?|file|hdfs):|(s3[an]?);?//)`)
-	bucketPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+	schemePattern    = regexp.MustCompile(`(?i)^\s*(?:([a-z][a-z0-9+.-]*)://|(s3[an]?|file|hdfs):|(s3[an]?);?//)`)
+	authorityPattern = regexp.MustCompile(`^([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?$`)
+	bucketPattern    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 )
 
-// Parse reads an s3://, s3a://, s3n:// or file:// address, or a local path.
+// Parse reads an s3://, s3a://, s3n://, hdfs:// or file:// address, or a local path.
 // A local path is made absolute and its symbolic links are resolved, so that
 // one place has one Location.
 func Parse(text string) (Location, error) {
@@ -50,8 +54,10 @@ func Parse(text string) (Location, error) {
 		return Location{}, fmt.Errorf("%q: write %s:// with a colon and two slashes", text, scheme)
 	case scheme == "s3" || scheme == "s3a" || scheme == "s3n":
 		return parseS3(rest)
+	case scheme == "hdfs":
+		return parseHDFS(rest)
 	default:
-		return Location{}, fmt.Errorf("%q: %s:// is not supported; use s3:// or a local path", text, scheme)
+		return Location{}, fmt.Errorf("%q: %s:// is not supported; use s3://, hdfs:// or a local path", text, scheme)
 	}
 }
 
@@ -67,6 +73,15 @@ func parseS3(rest string) (Location, error) {
 		return Location{}, fmt.Errorf("%s is a directory bucket; those list in no order and are not supported", bucket)
 	}
 	at := Location{Bucket: bucket, Key: key}
+	return at, at.Check()
+}
+
+func parseHDFS(rest string) (Location, error) {
+	authority, key, _ := strings.Cut(rest, "/")
+	if !authorityPattern.MatchString(authority) {
+		return Location{}, errors.New("an hdfs:// address must name its NameNode or name service, as in hdfs://namenode:8020/path")
+	}
+	at := Location{Bucket: hdfsScheme + authority, Key: key}
 	return at, at.Check()
 }
 
@@ -107,7 +122,7 @@ func resolveLinks(path string) (string, error) {
 // Check returns ErrBadKey for a key that its store cannot hold, or that would
 // land somewhere other than where it reads.
 func (l Location) Check() error {
-	if !l.IsLocal() {
+	if l.IsS3() {
 		if len(l.Key) > MaxKeyLength {
 			return fmt.Errorf("%w: the key has %d bytes, and S3 allows %d", ErrBadKey, len(l.Key), MaxKeyLength)
 		}
@@ -117,23 +132,40 @@ func (l Location) Check() error {
 		return nil
 	}
 	for segment := range strings.SplitSeq(strings.TrimSuffix(l.Key, "/"), "/") {
-		if segment == "" || segment == "." || segment == ".." || strings.ContainsRune(segment, 0) {
-			return fmt.Errorf("%w: a local path cannot have the segment %q", ErrBadKey, segment)
+		if segment == "" || segment == "." || segment == ".." || strings.ContainsRune(segment, 0) || !l.IsLocal() && !fitsHDFS(segment) {
+			return fmt.Errorf("%w: a path on this file system cannot have the segment %q", ErrBadKey, segment)
 		}
 	}
 	return nil
 }
 
+func fitsHDFS(segment string) bool {
+	return utf8.ValidString(segment) && !strings.Contains(segment, ":")
+}
+
 // String returns the address or absolute path.
 func (l Location) String() string {
-	if l.IsLocal() {
-		return "/" + l.Key
+	if !l.IsS3() {
+		return l.Bucket + "/" + l.Key
 	}
 	return "s3://" + l.Bucket + "/" + l.Key
 }
 
 // IsLocal reports whether l is on the local file system.
 func (l Location) IsLocal() bool { return l.Bucket == "" }
+
+// NameNode returns the host[:port] or name service of a location in HDFS.
+func (l Location) NameNode() (authority string, inHDFS bool) {
+	return strings.CutPrefix(l.Bucket, hdfsScheme)
+}
+
+// IsS3 reports whether l is in an object store, which unlike a file system has no real directories.
+func (l Location) IsS3() bool { return l.Bucket != "" && !strings.HasPrefix(l.Bucket, hdfsScheme) }
+
+// RenamesTo reports whether a Store's Copy from l to other is a rename.
+func (l Location) RenamesTo(other Location) bool {
+	return l.Bucket == other.Bucket && strings.HasPrefix(l.Bucket, hdfsScheme)
+}
 
 // IsDir reports whether l is spelled as a directory.
 func (l Location) IsDir() bool { return l.Key == "" || strings.HasSuffix(l.Key, "/") }
@@ -195,6 +227,10 @@ func (l *Location) UnmarshalText(text []byte) (err error) {
 	}
 	if rest, remote := strings.CutPrefix(string(plain), "s3://"); remote {
 		*l, err = parseS3(rest)
+		return err
+	}
+	if rest, remote := strings.CutPrefix(string(plain), hdfsScheme); remote {
+		*l, err = parseHDFS(rest)
 		return err
 	}
 	key, absolute := strings.CutPrefix(string(plain), "/")

@@ -28,6 +28,8 @@ type Store interface {
 	// Copy copies exactly source's version inside the store, with its
 	// attributes, and returns the copy's ETag. A nil error is the store's
 	// confirmation. ErrUnsupported asks the caller to stream the bytes instead.
+	// Where Location.RenamesTo says so, the source is gone afterwards, the ETag
+	// is kept, and a missing target meets IfMatch.
 	Copy(ctx context.Context, source Object, to Target) (etag string, err error)
 	// Begin starts a write made of parts.
 	Begin(ctx context.Context, to Target) (Upload, error)
@@ -88,7 +90,7 @@ type Attributes struct {
 	Tags       map[string]string
 	Class      string
 	Encryption Encryption
-	// Mode holds a local file's permissions; zero means the default.
+	// Mode holds the permissions on a file system; zero means the default.
 	Mode fs.FileMode
 }
 
@@ -127,7 +129,7 @@ type Query struct {
 const PageSize = 1000
 
 // Page is part of a listing, in byte order. Directories appear as keys that
-// end in "/": markers, empty local directories, and those a shallow query folded.
+// end in "/": markers, empty directories of a file system, and those a shallow query folded.
 type Page struct {
 	Objects []Object
 	// Next is nil on the last page. A page can be empty without being the last.

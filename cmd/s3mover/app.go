@@ -1,12 +1,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/s3mover/s3mover/internal/fleet"
 	"github.com/s3mover/s3mover/internal/settings"
 	"github.com/s3mover/s3mover/internal/terminal"
 	"github.com/s3mover/s3mover/mover"
@@ -18,9 +20,10 @@ type app struct {
 	// parsed is true once the command line has been accepted.
 	parsed bool
 
-	set, files                     []string
-	endpoint, profile, threads     string
-	server, tokenFile, metricsFile string
+	set, files                          []string
+	endpoint, catalog, profile, threads string
+	server, tokenFile, metricsFile      string
+	temporal                            fleet.Connection
 }
 
 func (a *app) command() *cobra.Command {
@@ -29,7 +32,7 @@ func (a *app) command() *cobra.Command {
 		Short: "Move files and load Hive partitions, fast and without losing any",
 		Long: `s3mover publishes the files that a batch job left in a staging directory.
 
-Locations are s3:// (or s3a://, s3n://) addresses and local paths. If a command is
+Locations are s3:// (or s3a://, s3n://) or hdfs:// addresses, and local paths. If a command is
 stopped in any way, run it again to finish it.
 
 Exit codes: 0 done; 1 failed, in whole or part; 2 refused, nothing changed;
@@ -45,12 +48,14 @@ Exit codes: 0 done; 1 failed, in whole or part; 2 refused, nothing changed;
 	flags.StringArrayVar(&a.set, "set", nil, "a setting, as `KEY=VALUE`; see s3mover config")
 	flags.StringArrayVar(&a.files, "conf", nil, "a Hadoop *-site.xml or key=value `FILE`; later ones win")
 	flags.StringVar(&a.endpoint, "endpoint-url", "", "the `URL` of an S3-compatible store")
+	flags.StringVar(&a.catalog, "catalog", "", "the `URL` of the catalog for --table: thrift://HOST:PORT or glue://")
 	flags.StringVar(&a.profile, "profile", "", "the `NAME` of a profile in the shared AWS files")
 	flags.StringVar(&a.threads, "threads", "", "at most `N` requests in flight; 0 is serial (default adaptive)")
 	flags.BoolVar(&a.printer.JSON, "json", false, "print one JSON record a line, ending with a summary")
 	flags.BoolVarP(&a.printer.Quiet, "quiet", "q", false, "print only errors and what was asked for")
-	root.AddCommand(a.moveCommand(), a.loadCommand(), a.undoCommand(), a.recoverCommand(),
-		a.removeCommand(), a.trashCommand(), a.listCommand(), a.configCommand(), a.serveCommand(), a.jobsCommand())
+	root.AddCommand(a.spreads(a.moveCommand()), a.spreads(a.loadCommand()), a.undoCommand(), a.recoverCommand(),
+		a.spreads(a.removeCommand()), a.trashCommand(), a.listCommand(), a.statCommand(), a.spreads(a.repairCommand()), a.scratchCommand(),
+		a.configCommand(), a.serveCommand(), a.jobsCommand(), a.workerCommand())
 	return root
 }
 
@@ -65,7 +70,7 @@ func (a *app) config() (mover.Config, error) {
 		}
 		config.Set[key] = value
 	}
-	for key, value := range map[string]string{settings.KeyEndpoint: a.endpoint, settings.KeyMoveThreads: a.threads} {
+	for key, value := range map[string]string{settings.KeyEndpoint: a.endpoint, settings.KeyCatalog: a.catalog, settings.KeyMoveThreads: a.threads} {
 		if value != "" {
 			config.Flags[key] = value
 		}
@@ -89,6 +94,17 @@ func arguments(least, most int) cobra.PositionalArgs {
 func addPurgeAndAllowEmpty(cmd *cobra.Command, job *mover.Job) {
 	cmd.Flags().BoolVar(&job.Purge, "purge", false, "delete for good instead of using the trash")
 	cmd.Flags().BoolVar(&job.AllowEmpty, "allow-empty", false, "succeed if the source has nothing in it")
+}
+
+func (a *app) addTable(cmd *cobra.Command, job *mover.Job) {
+	cmd.Flags().StringVar(&job.Table, "table", "", "the table's name in the catalog, as `DB.TABLE`, in place of its location")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		// An undo knows its load's table.
+		if a.catalog != "" && job.Table == "" && job.Kind != mover.Undo {
+			return errors.New("--catalog needs --table DB.TABLE")
+		}
+		return nil
+	}
 }
 
 func addID(cmd *cobra.Command, job *mover.Job) {

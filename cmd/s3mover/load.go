@@ -15,10 +15,12 @@ func (a *app) loadCommand() *cobra.Command {
 
 By default files are added, and a taken name becomes NAME_copy_N, as in Hive.
 With --overwrite, exactly the partitions that STAGING holds are replaced, and their
-old files go to the trash beside the table. s3mover undo reverts either.`,
+old files go to the trash beside the table. s3mover undo reverts either.
+With --table, the catalog gives the location, and gets the partitions and their sizes.`,
 		Example: `  s3mover load s3://lake/staging/run42 s3://lake/warehouse/sales
   s3mover load --overwrite --id run42 s3://lake/staging/run42 s3://lake/warehouse/sales
-  s3mover load --overwrite --partition day=2027-01-01 ./out s3://lake/warehouse/sales`,
+  s3mover load --overwrite --partition day=2027-01-01 ./out s3://lake/warehouse/sales
+  s3mover load --overwrite --catalog thrift://metastore:9083 --table shop.sales s3://lake/staging/run42`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&job.Overwrite, "overwrite", false, "replace the staged partitions")
@@ -26,5 +28,6 @@ old files go to the trash beside the table. s3mover undo reverts either.`,
 	flags.BoolVar(&job.RequireSuccess, "require-success", false, "refuse a staging directory without _SUCCESS")
 	addPurgeAndAllowEmpty(cmd, job)
 	addID(cmd, job)
+	a.addTable(cmd, job)
 	return a.writes(cmd, job, 0, &job.Source, &job.Destination)
 }

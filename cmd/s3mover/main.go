@@ -1,4 +1,4 @@
-// Command s3mover moves files and loads Hive partitions, on S3 and local disks.
+// Command s3mover moves files and loads Hive partitions, on S3, HDFS and local disks.
 package main
 
 import (

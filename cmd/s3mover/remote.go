@@ -49,7 +49,7 @@ func defaultSocket(stateDir string) string { return "unix://" + filepath.Join(st
 // others for direct runs, but on the command line those are a mistake.
 func (a *app) remoteRunner(config mover.Config) (runner, error) {
 	if a.profile != "" || a.metricsFile != "" {
-		return nil, errors.New("the daemon has its own credentials and metrics: --server does not go with --profile or --metrics-file")
+		return nil, errors.New("a daemon or worker has its own credentials and metrics, so leave out --profile and --metrics-file")
 	}
 	local, err := settings.Load(settings.Sources{Files: config.Files, Environ: config.Environ, Set: config.Set, Flags: config.Flags})
 	if err != nil {
@@ -59,13 +59,15 @@ func (a *app) remoteRunner(config mover.Config) (runner, error) {
 	for _, entry := range local.Entries() {
 		if entry.Scope == settings.Job && local.IsSet(entry.Key) {
 			own[entry.Key] = entry.Value
-		} else if entry.Origin == settings.FromSet || entry.Origin == settings.FromFlag {
-			return nil, fmt.Errorf("%s is fixed when the daemon starts, and a job cannot set it", entry.Key)
+		} else if local.OnCommandLine(entry.Key) {
+			return nil, fmt.Errorf("%s is fixed when a daemon or worker starts, and a job cannot set it", entry.Key)
 		}
 	}
 	client, err := a.client()
 	return func(ctx context.Context, job mover.Job, observer mover.Observer) (mover.Summary, error) {
-		job.Settings = own
+		if job.Settings = own; a.temporal.Address != "" {
+			return a.temporal.Run(ctx, job, observer)
+		}
 		for _, location := range []*string{&job.Source, &job.Destination} {
 			if at, err := store.Parse(*location); err == nil && at.IsLocal() {
 				*location = at.String()

@@ -19,7 +19,14 @@ func (a *app) writes(cmd *cobra.Command, job *mover.Job, optional int, fields ..
 	cmd.Flags().StringVar(&job.Wait, "wait", "", "wait this `DURATION` for other jobs on the same partitions (default 10m)")
 	cmd.Flags().StringVar(&a.metricsFile, "metrics-file", "", "write Prometheus metrics to this `FILE` at the end")
 	a.addServer(cmd.Flags(), "run the job on the daemon at this `ADDRESS`: unix://PATH or an http(s) URL")
-	cmd.Args = arguments(len(fields)-optional, len(fields))
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if job.Table != "" && job.Kind == mover.Undo {
+			fields = fields[1:]
+		} else if job.Table != "" || a.catalog != "" {
+			optional = max(optional, 1)
+		}
+		return arguments(len(fields)-optional, len(fields))(cmd, args)
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		for i, arg := range args {
 			*fields[i] = arg
@@ -33,7 +40,7 @@ func (a *app) writes(cmd *cobra.Command, job *mover.Job, optional int, fields ..
 	return cmd
 }
 
-// runner runs jobs, in this process or on a daemon.
+// runner runs jobs, in this process or elsewhere.
 type runner func(context.Context, mover.Job, mover.Observer) (mover.Summary, error)
 
 // runJobs runs jobs of one kind in turn, and prints one summary for them all.
@@ -62,7 +69,8 @@ func (a *app) withRunner(use func(runner) error) error {
 	if err != nil {
 		return err
 	}
-	if a.server != "" {
+	// A dry run prints a line for each file, which a workflow has no room for.
+	if a.server != "" || a.temporal.Address != "" && !a.printer.DryRun {
 		run, err := a.remoteRunner(config)
 		if err != nil {
 			return mover.Refused.Err(err.Error())

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"log/slog"
-	"os"
 	"strconv"
 	"time"
 
@@ -13,7 +11,6 @@ import (
 
 	"github.com/s3mover/s3mover/internal/daemon"
 	"github.com/s3mover/s3mover/mover"
-	"github.com/s3mover/s3mover/store"
 )
 
 // serveFlags are the flags of serve that need parsing.
@@ -47,8 +44,7 @@ after a restart. Logs go to stderr, as JSON with --json.`,
 	flags.StringVar(&config.API.CertFile, "tls-cert", "", "serve the API over TLS, with this certificate `FILE`")
 	flags.StringVar(&config.API.KeyFile, "tls-key", "", "the certificate's key `FILE`")
 	a.addTokenFile(flags)
-	flags.StringVar(&config.MetricsAddress, "metrics-listen", "127.0.0.1:9464", "the `ADDRESS` of /metrics, /healthz and /readyz")
-	flags.StringArrayVar(&text.allow, "allow", nil, "a `LOCATION` that jobs may use; no local one is allowed unless named, and all of S3 is unless some is named")
+	addServiceFlags(flags, &config.MetricsAddress, &text.allow)
 	flags.IntVar(&config.MaxJobs, "max-jobs", 256, "run `N` jobs at once")
 	flags.IntVar(&config.QueueSize, "queue-size", 1000, "answer 429 when `N` more are waiting")
 	flags.IntVar(&config.History, "history", 10_000, "remember `N` ended jobs")
@@ -61,7 +57,7 @@ after a restart. Logs go to stderr, as JSON with --json.`,
 }
 
 func (a *app) completeServe(config *daemon.Config, text serveFlags) (err error) {
-	if config.Mover, err = a.config(); err != nil {
+	if config.Mover, err = a.confinedConfig(text.allow); err != nil {
 		return err
 	}
 	if config.API.Token, err = a.token(); err != nil {
@@ -74,13 +70,6 @@ func (a *app) completeServe(config *daemon.Config, text serveFlags) (err error) 
 		return fmt.Errorf("--socket-mode takes octal permissions such as 0660, not %q", text.socketMode)
 	}
 	config.API.SocketMode = fs.FileMode(mode)
-	for _, root := range text.allow {
-		at, err := store.Parse(root)
-		if err != nil {
-			return fmt.Errorf("--allow: %w", err)
-		}
-		config.Mover.Allow = append(config.Mover.Allow, at.Dir())
-	}
 	for _, rule := range text.watches {
 		watch, err := daemon.ParseWatch(rule)
 		if err != nil {
@@ -89,15 +78,4 @@ func (a *app) completeServe(config *daemon.Config, text serveFlags) (err error) 
 		config.Watches = append(config.Watches, watch)
 	}
 	return nil
-}
-
-func (a *app) logger() *slog.Logger {
-	options := &slog.HandlerOptions{}
-	if a.printer.Quiet {
-		options.Level = slog.LevelWarn
-	}
-	if a.printer.JSON {
-		return slog.New(slog.NewJSONHandler(os.Stderr, options))
-	}
-	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }

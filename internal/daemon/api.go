@@ -13,11 +13,7 @@ import (
 	"github.com/s3mover/s3mover/mover"
 )
 
-const (
-	maxBody = 64 << 10
-	// maxWait is the longest that one request waits for a job.
-	maxWait = time.Minute
-)
+const maxBody = 64 << 10
 
 type submitInput struct {
 	Key    string `header:"Idempotency-Key" maxLength:"255" doc:"A repeat gets the first job back, for as long as that is in the history."`

@@ -19,6 +19,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/s3mover/s3mover/internal/host"
 	"github.com/s3mover/s3mover/internal/transfer"
 	"github.com/s3mover/s3mover/mover"
 )
@@ -44,9 +45,9 @@ type Client struct {
 
 // NewClient returns a client for unix://PATH, an http(s) URL or HOST:PORT.
 func NewClient(address, token string) *Client {
-	transport := &http.Transport{MaxIdleConnsPerHost: maxClients, TLSHandshakeTimeout: headerTimeout}
-	c := &Client{base: strings.TrimSuffix(address, "/"), token: token, http: &http.Client{Transport: transport, Timeout: 2 * maxWait}}
-	dialer := &net.Dialer{Timeout: headerTimeout}
+	transport := &http.Transport{MaxIdleConnsPerHost: host.MaxClients, TLSHandshakeTimeout: host.HeaderTimeout}
+	c := &Client{base: strings.TrimSuffix(address, "/"), token: token, http: &http.Client{Transport: transport, Timeout: 2 * host.MaxWait}}
+	dialer := &net.Dialer{Timeout: host.HeaderTimeout}
 	transport.DialContext = dialer.DialContext
 	if path, onSocket := socketPath(address); onSocket {
 		c.base = "http://s3mover"

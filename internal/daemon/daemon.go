@@ -8,21 +8,15 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
+	"github.com/s3mover/s3mover/internal/host"
 	"github.com/s3mover/s3mover/metrics"
 	"github.com/s3mover/s3mover/mover"
-	"github.com/s3mover/s3mover/pool"
-	"github.com/s3mover/s3mover/store"
 )
 
 // Config is a daemon's settings. All its numbers must be positive.
@@ -70,12 +64,14 @@ func Serve(ctx context.Context, config Config, log *slog.Logger) (err error) {
 	work, interrupt := context.WithCancel(context.WithoutCancel(ctx))
 	defer interrupt()
 	d := &Daemon{config: config, log: log, work: work, jobs: map[string]*unfinished{}}
-	registry := prometheus.NewRegistry()
-	measures, err := d.openMover(registry)
+	h, err := host.New(config.Mover, log)
 	if err != nil {
 		return err
 	}
-	defer d.mover.Close()
+	closeHost := sync.OnceFunc(h.Close)
+	defer closeHost()
+	d.mover = h.Mover
+	d.addGauges(h.Metrics)
 	if err := cmp.Or(config.API.check(), d.checkWatches()); err != nil {
 		return mover.Refused.Err(err.Error())
 	}
@@ -86,49 +82,37 @@ func Serve(ctx context.Context, config Config, log *slog.Logger) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.state.db.Close()) }()
-	if err := d.state.load(func(record Record) { d.reload(record, measures) }); err != nil {
+	if err := d.state.load(func(record Record) { d.reload(record, h.Metrics) }); err != nil {
 		return err
 	}
-	servers, err := d.listen(registry)
+	defer closeHost() // Before the state, which the API reads.
+	api, err := config.API.serve(h, d.api())
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	probes, err := h.ServeProbes(config.MetricsAddress, d.ready)
 	if err != nil {
 		return err
 	}
-	defer servers.stop()
 
 	d.setAccepting(true)
-	log.Info("ready", "api", servers.api, "metrics", servers.metrics)
+	log.Info("ready", "api", api, "metrics", probes)
 	chores, stopChores := context.WithCancel(ctx)
 	d.startChores(chores)
 	select {
 	case <-ctx.Done():
-	case err = <-servers.failed:
+	case err = <-h.Failed:
 	}
 	stopChores()
 	d.drain(interrupt)
 	return err
 }
 
-func (d *Daemon) openMover(registry *prometheus.Registry) (_ *metrics.Metrics, err error) {
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	measures, config := metrics.New(registry), d.config.Mover
-	config.Monitor = measures.Monitor()
-	count := config.Monitor.Deadlock
-	config.Monitor.Deadlock = func(deadlock pool.Deadlock) {
-		count(deadlock)
-		d.log.Error("deadlock broken", "waits", deadlock.String())
-	}
-	if config.Allow == nil {
-		config.Allow = []store.Location{}
-	}
-	if d.mover, err = mover.New(config); err != nil {
-		return nil, err
-	}
-	measures.Watch(d.mover)
+func (d *Daemon) addGauges(measures *metrics.Metrics) {
 	measures.Gauge("jobs_queued", "Jobs accepted and not yet started.", func() int { queued, _ := d.counts(); return queued })
 	measures.Gauge("jobs_running", "Jobs under way.", func() int { _, running := d.counts(); return running })
 	measures.Gauge("job_queue_capacity", "Queued jobs at which new ones are turned away.", func() int { return d.config.QueueSize })
 	measures.Gauge("unrecovered_tables", "Tables whose last scheduled recovery failed.", func() int { return int(d.unrecovered.Load()) })
-	return measures, nil
 }
 
 // reload queues a job that an earlier process accepted and did not see the end of.
@@ -158,23 +142,4 @@ func (d *Daemon) drain(interrupt func()) {
 	defer time.AfterFunc(d.config.DrainTimeout, interrupt).Stop()
 	d.workers.Wait()
 	interrupt()
-}
-
-func (d *Daemon) probes(registry *prometheus.Registry) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		// These take the locks that all work passes through, and touch no store.
-		d.counts()
-		d.mover.Pool().Stats()
-		_, _ = fmt.Fprintln(w, "ok")
-	})
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !d.ready() {
-			http.Error(w, errDraining.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = fmt.Fprintln(w, "ok")
-	})
-	return mux
 }

@@ -118,15 +118,14 @@ func (d *Daemon) run(ctx context.Context, job *unfinished, record Record) {
 	log, failures := d.log.With("job", record.ID), 0
 	record.Job.Ticket = record.ID
 	summary, err := d.mover.Run(ctx, record.Job, mover.Observer{Progress: &job.progress, Event: func(event mover.Event) {
-		aboutFile := event.Type == mover.Moved || event.Type == mover.Trashed || event.Type == mover.Deleted && event.EntryDetails == nil
-		if !aboutFile || record.AllEvents || record.Job.DryRun {
+		if !event.AboutOneFile() || record.AllEvents || record.Job.DryRun {
 			job.events.add(event)
 		}
-		if event.Type == mover.Failed {
+		if event.Type == mover.Failed || event.Type == mover.Skipped {
 			failures++
 		}
 		if failures <= maxLoggedFailures {
-			logEvent(log, event)
+			event.Log(log)
 		}
 	}})
 	if errors.Is(err, mover.ErrInterrupted) && !errors.Is(context.Cause(ctx), mover.ErrCanceled) {
@@ -136,16 +135,6 @@ func (d *Daemon) run(ctx context.Context, job *unfinished, record Record) {
 	}
 	record.Summary = &summary
 	d.end(job, record, err)
-}
-
-func logEvent(log *slog.Logger, event mover.Event) {
-	switch event.Type {
-	case mover.Notice:
-		log.Info("notice", "message", event.Message)
-	case mover.Failed:
-		log.Warn("file failed", "source", event.Source, "error", event.Message)
-	default:
-	}
 }
 
 func (d *Daemon) end(job *unfinished, record Record, err error) {

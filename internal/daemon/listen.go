@@ -1,32 +1,22 @@
 package daemon
 
 import (
-	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"net"
 	"net/http"
 	"os"
 	"strings"
-	"sync"
 	"syscall"
-	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/net/netutil"
+	"github.com/s3mover/s3mover/internal/host"
 )
 
-const (
-	minTokenLength = 16
-	maxClients     = 2048
-	// A client gets this long for its headers, and twice that for the whole request.
-	headerTimeout = 5 * time.Second
-)
+const minTokenLength = 16
 
 // Listen says where the API listens, and who may use it.
 type Listen struct {
@@ -57,31 +47,31 @@ func (l Listen) check() error {
 	return nil
 }
 
-// open returns the listener and what stands between it and the API.
-func (l Listen) open(api http.Handler) (net.Listener, http.Handler, error) {
+// serve puts the API behind its guard, and returns the address that it got.
+func (l Listen) serve(h *host.Host, api http.Handler) (_ string, err error) {
+	var secure *tls.Config
+	if l.CertFile != "" {
+		// The files are read for each connection, so that a renewed certificate needs no restart.
+		secure = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			certificate, err := tls.LoadX509KeyPair(l.CertFile, l.KeyFile)
+			return &certificate, err
+		}}
+		if _, err := secure.GetCertificate(nil); err != nil {
+			return "", err
+		}
+	}
+	var listener net.Listener
 	if path, onSocket := socketPath(l.Address); onSocket {
-		listener, err := listenOnSocket(path, l.SocketMode)
-		return listener, api, err
+		listener, err = listenOnSocket(path, l.SocketMode)
+	} else {
+		listener, err = net.Listen("tcp", l.Address)
+		api = requireToken(l.Token, api)
 	}
-	if l.CertFile == "" {
-		listener, err := net.Listen("tcp", l.Address)
-		return listener, requireToken(l.Token, api), err
+	if err != nil {
+		return "", err
 	}
-	// The files are read for each connection, so that a renewed certificate needs no restart.
-	load := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		certificate, err := tls.LoadX509KeyPair(l.CertFile, l.KeyFile)
-		return &certificate, err
-	}
-	if _, err := load(nil); err != nil {
-		return nil, nil, err
-	}
-	listener, err := net.Listen("tcp", l.Address)
-	return tlsListener{listener, &tls.Config{GetCertificate: load}}, requireToken(l.Token, api), err
-}
-
-type tlsListener struct {
-	net.Listener
-	config *tls.Config
+	h.Serve(listener, secure, api)
+	return listener.Addr().String(), nil
 }
 
 func listenOnSocket(path string, mode fs.FileMode) (net.Listener, error) {
@@ -110,52 +100,4 @@ func requireToken(token string, next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r)
 	})
-}
-
-// servers are the two HTTP servers, with the addresses that they got.
-type servers struct {
-	api, metrics string
-	failed       chan error
-	running      sync.WaitGroup
-	all          []*http.Server
-}
-
-func (d *Daemon) listen(registry *prometheus.Registry) (*servers, error) {
-	apiListener, api, err := d.config.API.open(d.api())
-	if err != nil {
-		return nil, fmt.Errorf("--listen: %w", err)
-	}
-	metricsListener, err := net.Listen("tcp", d.config.MetricsAddress)
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("--metrics-listen: %w", err), apiListener.Close())
-	}
-	s := &servers{api: apiListener.Addr().String(), metrics: metricsListener.Addr().String(), failed: make(chan error, 2)}
-	s.serve(d, apiListener, api)
-	s.serve(d, metricsListener, d.probes(registry))
-	return s, nil
-}
-
-func (s *servers) serve(d *Daemon, listener net.Listener, handler http.Handler) {
-	server := &http.Server{
-		Handler: handler, MaxHeaderBytes: 16 << 10, ErrorLog: slog.NewLogLogger(d.log.Handler(), slog.LevelDebug),
-		ReadHeaderTimeout: headerTimeout, ReadTimeout: 2 * headerTimeout, WriteTimeout: maxWait + 2*headerTimeout, IdleTimeout: time.Minute,
-	}
-	limited := netutil.LimitListener(listener, maxClients)
-	if secure, ok := listener.(tlsListener); ok {
-		limited = tls.NewListener(limited, secure.config)
-	}
-	s.all = append(s.all, server)
-	s.running.Go(func() { s.failed <- server.Serve(limited) })
-}
-
-// stop gives clients a moment to hear how their jobs ended.
-func (s *servers) stop() {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	for _, server := range s.all {
-		if server.Shutdown(ctx) != nil {
-			_ = server.Close()
-		}
-	}
-	s.running.Wait()
 }

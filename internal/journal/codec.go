@@ -30,36 +30,55 @@ type line struct {
 	New       *Incoming  `json:"new,omitempty"`
 	Kept      *File      `json:"kept,omitempty"`
 	Litter    *File      `json:"litter,omitempty"`
+	// End is on the last line, and shows that no section is missing.
+	End bool `json:"end,omitempty"`
 }
 
 // Encode returns the plan as gzipped JSON lines. Gzip's checksum exposes damage.
-func (p *Plan) Encode() ([]byte, error) {
+// The header and each section are gzip members of their own, which readers take as one stream.
+func (p *Plan) Encode() (Encoded, error) {
 	var out bytes.Buffer
 	zipper, err := gzip.NewWriterLevel(&out, gzip.BestSpeed)
 	if err != nil {
-		return nil, err
+		return Encoded{}, err
 	}
 	encoder := json.NewEncoder(zipper)
+	write := func(value any) { err = cmp.Or(err, encoder.Encode(value)) }
+	endMember := func() int64 {
+		err = cmp.Or(err, zipper.Close())
+		zipper.Reset(&out)
+		return int64(out.Len())
+	}
 	p.Tag = tag()
-	err = encoder.Encode(p.Header)
-	write := func(l line) { err = cmp.Or(err, encoder.Encode(l)) }
-	for _, part := range p.Partitions {
-		write(line{Partition: part})
-		for i := range part.Old {
-			write(line{Old: &part.Old[i]})
+	write(p.Header)
+	var sections []Section
+	next := Section{Offset: endMember()}
+	for _, end := range Cut(len(p.Partitions), func(i int) int64 { return p.Partitions[i].weight() }) {
+		for _, part := range p.Partitions[next.First:end] {
+			part.encode(write)
 		}
-		for i := range part.New {
-			write(line{New: &part.New[i]})
-		}
-		for i := range part.Kept {
-			write(line{Kept: &part.Kept[i]})
-		}
+		next.End, next.Size = end, endMember()-next.Offset
+		sections, next = append(sections, next), Section{Offset: next.Offset + next.Size, First: end}
 	}
 	for i := range p.Litter {
 		write(line{Litter: &p.Litter[i]})
 	}
-	err = errors.Join(err, zipper.Close())
-	return out.Bytes(), err
+	write(line{End: true})
+	endMember()
+	return Encoded{out.Bytes(), sections}, err
+}
+
+func (p *Partition) encode(write func(any)) {
+	write(line{Partition: p})
+	for i := range p.Old {
+		write(line{Old: &p.Old[i]})
+	}
+	for i := range p.New {
+		write(line{New: &p.New[i]})
+	}
+	for i := range p.Kept {
+		write(line{Kept: &p.Kept[i]})
+	}
 }
 
 // DecodeHeader reads only a plan's first line.
@@ -69,15 +88,18 @@ func DecodeHeader(data []byte) (Header, error) {
 }
 
 // Decode reads and checks a whole plan.
-func Decode(data []byte) (*Plan, error) {
+func Decode(data []byte) (*Plan, error) { return decode(data, true) }
+
+func decode(data []byte, whole bool) (*Plan, error) {
 	header, lines, err := open(data)
 	if err != nil {
 		return nil, err
 	}
 	plan := &Plan{Header: header}
+	var l line
 	for number := 2; lines.Scan(); number++ {
-		var l line
-		if err = json.Unmarshal(lines.Bytes(), &l); err == nil {
+		l = line{}
+		if err = json.Unmarshal(lines.Bytes(), &l); err == nil && !l.End {
 			err = plan.add(l)
 		}
 		if number > 2*MaxFiles {
@@ -87,7 +109,10 @@ func Decode(data []byte) (*Plan, error) {
 			return nil, format.Damaged(cmp.Or(lines.Err(), fmt.Errorf("line %d: %w", number, err)))
 		}
 	}
-	return plan, format.Damaged(cmp.Or(lines.Err(), plan.Check(), plan.checkOrder()))
+	if whole && !l.End {
+		err = errors.New("it is cut short")
+	}
+	return plan, format.Damaged(cmp.Or(lines.Err(), err, plan.Check(), plan.checkOrder()))
 }
 
 func open(data []byte) (Header, *bufio.Scanner, error) {

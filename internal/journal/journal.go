@@ -25,13 +25,13 @@ func EntryOf(at store.Location) (entry string, isPlan bool) {
 }
 
 // Save writes the plan into its table. Rewriting it is how a job changes state in one atomic step.
-func Save(ctx context.Context, files *transfer.Client, plan *Plan) (encoded []byte, err error) {
+func Save(ctx context.Context, files *transfer.Client, plan *Plan) (encoded Encoded, err error) {
 	at := At(plan.Table, plan.Entry)
 	if encoded, err = plan.Encode(); err == nil {
-		err = files.Put(ctx, at, encoded)
+		err = files.Put(ctx, at, encoded.Data)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("write the plan %s: %w", at, err)
+		return encoded, fmt.Errorf("write the plan %s: %w", at, err)
 	}
 	return encoded, nil
 }

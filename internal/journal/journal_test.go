@@ -40,7 +40,8 @@ func TestAPlanSurvivesStorageByteForByte(t *testing.T) {
 		}},
 		Litter: []journal.File{file},
 	}
-	data, err := plan.Encode()
+	encoded, err := plan.Encode()
+	data := encoded.Data
 	require.NoError(t, err)
 	back, err := journal.Decode(data)
 	require.NoError(t, err)

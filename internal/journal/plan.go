@@ -50,8 +50,24 @@ type Header struct {
 	// Named jobs must leave a record, even with the trash off.
 	Named bool `json:"named,omitempty"`
 	// Undoes is the entry of the load that an undo reverts.
-	Undoes string `json:"undoes,omitempty"`
+	Undoes  string  `json:"undoes,omitempty"`
+	Catalog Catalog `json:"catalog,omitzero"`
 }
+
+// Catalog names the table in which a job registers its partitions; the zero value names none.
+type Catalog struct {
+	Address string `json:"address"`
+	Table   string `json:"table"`
+}
+
+// Registration is whether a job brings a partition into the catalog, takes it out, or ("") finds it there.
+type Registration string
+
+// A rollback does the opposite.
+const (
+	Add  Registration = "add"
+	Drop Registration = "drop"
+)
 
 // Claim returns what a process must hold to work on the plan.
 func (h Header) Claim() lease.Claim {
@@ -71,6 +87,9 @@ type Partition struct {
 	// Dir is below the table, and From below the source.
 	Dir  format.Bytes `json:"dir"`
 	From format.Bytes `json:"from"`
+	// At is where the catalog has the partition, if not at Dir.
+	At           *store.Location `json:"at,omitempty"`
+	Registration Registration    `json:"registration,omitempty"`
 	// Old files leave the table, New ones enter it, and Kept ones stay as they are.
 	Old  []File     `json:"-"`
 	New  []Incoming `json:"-"`
@@ -146,14 +165,19 @@ func (f Incoming) Loaded() File {
 	return File{Name: cmp.Or(f.Renamed, f.Name), Size: f.Size, ETag: cmp.Or(f.Result, f.ETag), Class: f.Class}
 }
 
-// DirOf returns a partition's directory in the table.
-func (p *Plan) DirOf(part *Partition) store.Location { return p.Table.Join(string(part.Dir)) }
+// DirOf returns the directory that readers find a partition in.
+func (p *Plan) DirOf(part *Partition) store.Location {
+	if part.At != nil {
+		return *part.At
+	}
+	return p.Table.Join(string(part.Dir))
+}
 
 // SourceOf returns a partition's directory in the source.
 func (p *Plan) SourceOf(part *Partition) store.Location { return p.Source.Join(string(part.From)) }
 
 // Check refuses a plan with a file that could not be stored, or would lie
-// outside the table or the source.
+// outside its partition or the source.
 func (p *Plan) Check() error {
 	for _, part := range p.Partitions {
 		dir, source := p.DirOf(part), p.SourceOf(part)

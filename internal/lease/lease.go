@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +26,7 @@ type Lease struct {
 	files   *transfer.Client
 	at      store.Location
 	claim   Claim
+	beats   int
 	expires atomic.Pointer[time.Time]
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -69,7 +71,9 @@ func (w *Watch) contend(ctx context.Context, held *Lease, claim Claim) (bool, er
 			return true, nil
 		}
 		held.Waited = true
-		if rivals[0].object.Key < held.at.Key || held.lost() {
+		// A job with a standing claim has won already, and its batches would wait for this one.
+		standing := slices.ContainsFunc(rivals, func(rival *sighting) bool { return rival.Standing })
+		if rivals[0].object.Key < held.at.Key || standing || held.lost() {
 			return false, nil
 		}
 		if err := w.pause(ctx, rivals[0], poll); err != nil {
@@ -100,8 +104,10 @@ func (w *Watch) stake(ctx context.Context, claim Claim) (*Lease, error) {
 }
 
 func (l *Lease) write(ctx context.Context, files *transfer.Client) error {
-	l.claim.Beat++
-	data, err := json.Marshal(l.claim)
+	l.beats++
+	claim := l.claim
+	claim.Beat = l.beats
+	data, err := json.Marshal(claim)
 	if err != nil {
 		return err
 	}
@@ -130,11 +136,16 @@ func (l *Lease) renew() {
 	}
 }
 
-// Check returns ErrLost once the lease has run out, and from then on. It reads
-// the wall clock too, since the monotonic one stands still in a suspended machine.
+// Passed reports whether a time has come. It reads the wall clock too, since the
+// monotonic one stands still in a suspended machine.
+func Passed(deadline time.Time) bool {
+	now := time.Now()
+	return !now.Before(deadline) || !now.Round(0).Before(deadline.Round(0))
+}
+
+// Check returns ErrLost once the lease has run out, and from then on.
 func (l *Lease) Check() error {
-	now, expires := time.Now(), *l.expires.Load()
-	if !now.Before(expires) || !now.Round(0).Before(expires.Round(0)) {
+	if Passed(*l.expires.Load()) {
 		l.cancel(ErrLost)
 	}
 	return context.Cause(l.ctx)

@@ -51,6 +51,11 @@ type Claim struct {
 	// Source is the directory that the job takes files from, and Scope what it changes.
 	Source store.Location  `json:"source"`
 	Scope  partition.Scope `json:"scope"`
+	// Turn is a claim on the table's own entry in the catalog, and on nothing else.
+	Turn bool `json:"turn,omitempty"`
+	// A job on several machines has one Standing claim, and one for each Batch under way, numbered from 1.
+	Standing bool `json:"standing,omitempty"`
+	Batch    int  `json:"batch,omitempty"`
 	// Millis is the length of the holder's lease.
 	Millis int64 `json:"lease_ms"`
 	// Beat makes each renewal's ETag differ.
@@ -59,6 +64,12 @@ type Claim struct {
 
 // Conflicts reports whether two jobs must take turns.
 func (c Claim) Conflicts(other Claim) bool {
+	if c.Turn || other.Turn {
+		return c.Turn && other.Turn
+	}
+	if c.Entry == other.Entry && (c.Standing || other.Standing || c.Batch != other.Batch && min(c.Batch, other.Batch) > 0) {
+		return false
+	}
 	return c.Scope.Overlaps(other.Scope) || c.Source.Overlaps(other.Source)
 }
 
@@ -283,7 +294,7 @@ func (c Claim) ttl() time.Duration { return time.Duration(c.Millis) * time.Milli
 
 // removableDir returns dir as something to delete last, on a store that has directories.
 func removableDir(dir store.Location) []store.Object {
-	if !dir.IsLocal() {
+	if dir.IsS3() {
 		return nil
 	}
 	return []store.Object{{Location: dir}}

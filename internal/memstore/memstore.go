@@ -163,7 +163,30 @@ func (s *Store) Write(_ context.Context, to store.Target, data []byte) (string, 
 
 // Copy implements store.Store.
 func (s *Store) Copy(ctx context.Context, source store.Object, to store.Target) (string, error) {
+	if source.RenamesTo(to.Location) {
+		return source.ETag, s.rename(source, to)
+	}
 	return s.CopyWith(ctx, source, to, func(kept store.Attributes) store.Attributes { return kept })
+}
+
+// rename is the Copy of a bucket that is named like an HDFS cluster.
+func (s *Store) rename(source store.Object, to store.Target) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	bucket := s.buckets[to.Bucket]
+	moving, exists := bucket.Get(source.Key)
+	found, taken := bucket.Get(to.Key)
+	switch {
+	case taken && found.etag == source.ETag:
+		return nil
+	case !exists:
+		return store.ErrNotFound
+	case moving.etag != source.ETag || taken && (to.IfAbsent || to.IfMatch != "" && found.etag != to.IfMatch):
+		return store.ErrPrecondition
+	}
+	bucket.Delete(source.Key)
+	bucket.Set(strings.Clone(to.Key), moving)
+	return nil
 }
 
 // CopyWith is a Copy whose attributes are what change makes of the source's.

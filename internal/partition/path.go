@@ -116,6 +116,28 @@ func (p Path) Canonical() Path {
 	return canonical
 }
 
+// Name returns the partition's name in a catalog.
+func (p Path) Name() string { return strings.TrimSuffix(string(p.Canonical()), "/") }
+
+// Values returns the values, decoded. Null is DefaultValue.
+func (p Path) Values() []string {
+	values := p.Segments()
+	for i, segment := range values {
+		_, value, _ := strings.Cut(segment, "=")
+		values[i] = Unescape(value)
+	}
+	return values
+}
+
+// NameOf returns the Name of the partition with these values.
+func NameOf(columns, values []string) string {
+	segments := make([]string, min(len(columns), len(values)))
+	for i := range segments {
+		segments[i] = Segment(columns[i], values[i])
+	}
+	return strings.Join(segments, "/")
+}
+
 func isHiddenName(name string) bool {
 	return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".")
 }

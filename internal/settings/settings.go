@@ -13,8 +13,8 @@ import (
 
 // The origins of what a command line sets.
 const (
-	FromSet  = "--set"
-	FromFlag = "flag"
+	fromSet  = "--set"
+	fromFlag = "flag"
 )
 
 const (
@@ -79,7 +79,7 @@ func Load(sources Sources) (*Settings, error) {
 			}
 		}
 	}
-	if err := cmp.Or(s.addAll(sources.Set, FromSet, ""), s.addAll(sources.Flags, FromFlag, "")); err != nil {
+	if err := cmp.Or(s.addAll(sources.Set, fromSet, ""), s.addAll(sources.Flags, fromFlag, "")); err != nil {
 		return nil, err
 	}
 	return s, s.resolve()
@@ -105,6 +105,12 @@ func (s *Settings) ForBucket(bucket string) S3 {
 
 // IsSet reports whether the user gave key a value.
 func (s *Settings) IsSet(key string) bool { return s.given[name{key: key}].value != "" }
+
+// OnCommandLine reports whether key has its value from a flag or --set.
+func (s *Settings) OnCommandLine(key string) bool {
+	origin := s.given[name{key: key}].origin
+	return origin == fromSet || origin == fromFlag
+}
 
 // Entries lists the effective settings, with secrets hidden.
 func (s *Settings) Entries() []Entry {
@@ -197,7 +203,7 @@ func (s *Settings) parse(bucket string) (Values, error) {
 func (d Definition) spellings() []string { return append([]string{d.Key}, d.Aliases...) }
 
 func (d Definition) show(value string) string {
-	if d.Secret && value != "" || d.Key == KeyEndpoint && strings.Contains(value, "@") {
+	if d.Secret && value != "" || (d.Key == KeyEndpoint || d.Key == KeyCatalog) && strings.Contains(value, "@") {
 		return hiddenValue
 	}
 	return value
@@ -209,7 +215,7 @@ func lookup(key string) (name, Scope, bool) {
 	rest, perBucket := strings.CutPrefix(key, bucketPrefix)
 	for _, definition := range Table() {
 		for _, spelling := range definition.spellings() {
-			if key == spelling {
+			if strings.EqualFold(key, spelling) {
 				return name{key: definition.Key}, definition.Scope, true
 			}
 			bucket, found := strings.CutSuffix(rest, strings.TrimPrefix(spelling, "fs.s3a"))

@@ -32,11 +32,13 @@ const (
 	KeyEndpoint         = "fs.s3a.endpoint"
 	KeyConditions       = "fs.s3a.create.conditional.enabled"
 	KeyTrashRoot        = "s3mover.trash.root"
+	KeyCatalog          = "hive.metastore.uris"
+	KeyScanThreads      = "hive.metastore.fshandler.threads"
 )
 
 // Values holds every setting, parsed. A thread count of 0 is adaptive.
 type Values struct {
-	MoveThreads, PartitionThreads, DirectoryThreads, RangeThreads int
+	MoveThreads, PartitionThreads, DirectoryThreads, RangeThreads, ScanThreads int
 
 	TrashInterval time.Duration
 	TrashRoot     string
@@ -49,6 +51,14 @@ type Values struct {
 	BulkDelete                        bool
 	DeletePageSize                    int
 	LeaseTTL, RequestTimeout          time.Duration
+
+	Catalog                      string
+	CatalogTimeout               time.Duration
+	CatalogBatchSize             int
+	MapJoinSize, BytesPerReducer int64
+
+	ScratchInTable        bool
+	ScratchDir, DefaultFS string
 
 	S3 S3
 }
@@ -90,6 +100,25 @@ func table(v *Values) []Definition {
 		{Key: KeyTrashInterval, Scope: Job, Default: "10080", parse: duration(&v.TrashInterval, time.Minute, 0),
 			Help: "Minutes until a trash entry expires. `0` turns the trash off, but only from `--set`: Hadoop's files carry 0 by default."},
 
+		{Key: "hive.msck.repair.batch.size", Scope: Job, Default: "3000", parse: count(&v.CatalogBatchSize, 0, 1<<30),
+			Help: "Most partitions in one call to the catalog; 0 is all. It is halved after a time-out."},
+		{Key: "hive.mapjoin.smalltable.filesize", Scope: Job, Default: "25000000", parse: size(&v.MapJoinSize),
+			Help: "The map join limit that `stat` measures against."},
+		{Key: "hive.exec.reducers.bytes.per.reducer", Scope: Job, Default: "256000000", parse: size(&v.BytesPerReducer),
+			Help: "What `stat` counts reducers by."},
+		{Key: "hive.blobstore.use.blobstore.as.scratchdir", Scope: Job, Default: "false", parse: boolean(&v.ScratchInTable),
+			Help: "Make `scratch` stage inside a table on S3."},
+		{Key: "hive.exec.scratchdir", Scope: Job, parse: text(&v.ScratchDir),
+			Help: "Where it stages otherwise. Unset: `/tmp/hive` on HDFS, or else the user's cache directory."},
+
+		{Key: "fs.defaultFS", Scope: Process, parse: text(&v.DefaultFS),
+			Help: "An `hdfs://` address puts a scratch directory without a scheme there. No other path is affected."},
+		{Key: KeyCatalog, Scope: Process, parse: text(&v.Catalog),
+			Help: "The catalog of jobs that name a `--table`: `thrift://HOST:PORT`, several with commas, or `glue://`; also `--catalog`."},
+		{Key: "hive.metastore.client.socket.timeout", Scope: Process, Default: "120s", parse: duration(&v.CatalogTimeout, time.Second, time.Millisecond),
+			Help: "Deadline of one call to the catalog."},
+		{Key: KeyScanThreads, Scope: Process, Default: adaptive, parse: threads(&v.ScanThreads),
+			Help: "Requests in flight for one `repair` or `stat`."},
 		{Key: "fs.s3a.threads.core", Scope: Process, Default: "16", parse: count(&v.CoreThreads, 0, maxThreads),
 			Help: "Workers of the shared pool that never retire."},
 		{Key: KeyMaxThreads, Scope: Process, Default: "1024", parse: count(&v.MaxThreads, 0, maxThreads),

@@ -32,7 +32,7 @@ func Run(t *testing.T, subject Subject) {
 	t.Helper()
 	for name, clause := range map[string]func(*testing.T, Subject){
 		"write and read": writeAndRead, "missing": missing, "listing": listing, "keys": keys, "pins": pins,
-		"conditions": conditions, "parts": parts, "attributes": attributes,
+		"conditions": conditions, "repeated copy": repeatedCopy, "parts": parts, "attributes": attributes,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := subject
@@ -140,12 +140,17 @@ func keys(t *testing.T, s Subject) {
 	var sources []store.Object
 	var want []string
 	for _, name := range names {
+		if s.Root.Join(name).Check() != nil {
+			_, err := s.Write(t.Context(), s.to(name), nil)
+			require.ErrorIs(t, err, store.ErrBadKey)
+			continue
+		}
 		source := s.put(t, s.to("from/"+name), name)
 		_, err := s.Copy(t.Context(), source, s.to("to/"+name))
 		require.NoError(t, err, name)
 		assert.Equal(t, name, s.get(t, "to/"+name))
 		// XML would turn "ctl\x01" into this key, which must survive.
-		if want = append(want, "to/"+name); name == "ctl\uFFFD" {
+		if want = append(want, "to/"+name); name == "ctl\uFFFD" && !s.Root.RenamesTo(s.Root) {
 			want = append(want, "from/"+name)
 		} else {
 			sources = append(sources, source)
@@ -171,7 +176,7 @@ func pins(t *testing.T, s Subject) {
 func conditions(t *testing.T, s Subject) {
 	source, stale := s.put(t, s.to("source"), "new"), s.put(t, s.to("taken"), "first")
 	taken := s.put(t, s.to("taken"), "second")
-	_, err := s.Copy(t.Context(), source, store.Target{Location: s.Root.Join("free"), IfAbsent: true})
+	_, err := s.Copy(t.Context(), s.put(t, s.to("other"), "other"), store.Target{Location: s.Root.Join("free"), IfAbsent: true})
 	require.NoError(t, err)
 	for _, to := range []store.Target{{Location: taken.Location, IfAbsent: true}, {Location: taken.Location, IfMatch: stale.ETag}} {
 		_, err := s.Copy(t.Context(), source, to)
@@ -188,6 +193,22 @@ func conditions(t *testing.T, s Subject) {
 		require.ErrorIs(t, s.remove(t, stale)[0], store.ErrPrecondition)
 		assert.Equal(t, "new", s.get(t, "taken"))
 	}
+}
+
+// repeatedCopy is the retry after a lost reply.
+func repeatedCopy(t *testing.T, s Subject) {
+	source := s.put(t, s.to("source"), "content")
+	for range 2 {
+		_, err := s.Copy(t.Context(), source, s.to("new/copy"))
+		require.NoError(t, err)
+	}
+	want := []string{"new/copy", "source"}
+	if s.Root.RenamesTo(s.Root) {
+		moved, err := s.Stat(t.Context(), s.Root.Join("new/copy"))
+		assert.Equal(t, []any{source.ETag, nil}, []any{moved.ETag, err})
+		want = want[:1]
+	}
+	assert.Equal(t, want, s.names(t, store.Query{Prefix: s.Root}))
 }
 
 func parts(t *testing.T, s Subject) {

@@ -33,7 +33,7 @@ func NewPrinter(out, log io.Writer) *Printer {
 
 // Event prints one event.
 func (p *Printer) Event(event mover.Event) {
-	found := event.Type == mover.Object || event.Type == mover.Directory || event.Type == mover.TrashEntry
+	found := slices.Contains([]mover.EventType{mover.Object, mover.Directory, mover.TrashEntry, mover.Statistics, mover.Staging}, event.Type)
 	message := event.Type == mover.Failed || event.Type == mover.Notice || event.Type == mover.Skipped
 	switch {
 	case p.Quiet && !found && event.Type != mover.Failed:
@@ -44,7 +44,10 @@ func (p *Printer) Event(event mover.Event) {
 		}
 	case message:
 		p.Log(describeEvent(event))
-	case found || p.DryRun || event.EntryDetails != nil:
+	case event.Type == mover.Statistics:
+		p.statistics(event)
+	case event.Type == mover.Partition:
+	case found || p.DryRun || event.Files != nil:
 		p.Line(describeEvent(event))
 	}
 }
@@ -64,8 +67,8 @@ func (p *Printer) Summary(kind mover.Kind, summary mover.Summary, err error) {
 		p.Record(record)
 		return
 	}
-	didSomething := summary.Objects+summary.Trashed+summary.Skipped > 0
-	if p.Quiet || kind == "" || kind == mover.List || kind == mover.TrashList || err != nil && !didSomething {
+	didSomething := summary.Objects+summary.Partitions+summary.Trashed+summary.Skipped > 0
+	if p.Quiet || kind == "" || kind == mover.List || kind == mover.TrashList || kind == mover.Scratch || err != nil && !didSomething {
 		return
 	}
 	p.Line(describeSummary(kind, summary))
@@ -119,7 +122,7 @@ func (p *Printer) Job(record daemon.Record) {
 		}{"job", record})
 		return
 	}
-	job := strings.Join(slices.DeleteFunc([]string{string(record.Job.Kind), record.Job.Source, record.Job.Destination}, func(word string) bool { return word == "" }), " ")
+	job := strings.Join(slices.DeleteFunc([]string{string(record.Job.Kind), record.Job.Source, record.Job.Destination, record.Job.Table}, func(word string) bool { return word == "" }), " ")
 	p.Line(strings.TrimSpace(fmt.Sprintf("%s  %s  %-9s  %d/%d files  %s  %s",
 		record.ID, record.Created.Format(time.DateTime), record.State, record.Progress.Done, record.Progress.Total, job, record.Error)))
 }

@@ -38,6 +38,10 @@ func describeEvent(event mover.Event) string {
 		return fmt.Sprintf("%s %12d  %s", event.Modified.Format(time.DateTime), event.Size, event.Location)
 	case event.Type == mover.Directory:
 		return fmt.Sprintf("%32s  %s", "DIR", event.Location)
+	case event.Type == mover.Staging:
+		return event.Location
+	case event.Partition != "":
+		return fmt.Sprintf("%s %s at %s", event.Type, event.Partition, event.Location)
 	case event.EntryDetails != nil:
 		return describeEntry(event)
 	case event.Type == mover.Notice:
@@ -52,27 +56,29 @@ func describeEvent(event mover.Event) string {
 
 func describeEntry(event mover.Event) string {
 	if event.Type == mover.Deleted {
-		return fmt.Sprintf("delete %s (%s)", event.Location, files(event.Files, event.Size))
+		return fmt.Sprintf("delete %s (%s)", event.Location, files(*event.Files, event.Size))
 	}
 	expires := "does not expire"
 	if !event.Expires.IsZero() {
 		expires = "expires " + event.Expires.Format(time.DateTime)
 	}
 	return fmt.Sprintf("%s  job %s  %s of %s  %s  %s  %s  %s", event.Modified.Format(time.DateTime),
-		event.Job, event.Kind, event.Table, event.State, files(event.Files, event.Size), expires, event.Location)
+		event.Job, event.Kind, event.Table, event.State, files(*event.Files, event.Size), expires, event.Location)
 }
 
 func describeSummary(kind mover.Kind, summary mover.Summary) string {
 	verb := map[mover.Kind]string{
 		mover.Move: "moved", mover.Load: "loaded", mover.Remove: "removed", mover.Undo: "put back",
-		mover.Recover: "recovered", mover.Restore: "restored", mover.Expunge: "expunged",
+		mover.Recover: "recovered", mover.Restore: "restored", mover.Expunge: "expunged", mover.Stat: "measured", mover.Repair: "added",
 	}[kind]
 	if summary.DryRun {
 		verb = "dry run: would have " + verb
 	}
 	line := verb + " " + files(summary.Objects, summary.Bytes)
-	if summary.Partitions > 0 {
-		line += " in " + english.Plural(int(summary.Partitions), "partition", "")
+	if kind == mover.Repair {
+		line = fmt.Sprintf("%s %s and dropped %s", verb, count(summary.Added, "partition"), humanize.Comma(summary.Dropped))
+	} else if summary.Partitions > 0 {
+		line += " in " + count(summary.Partitions, "partition")
 	}
 	for _, extra := range []struct {
 		count int64
@@ -83,12 +89,19 @@ func describeSummary(kind mover.Kind, summary mover.Summary) string {
 		}
 	}
 	line += fmt.Sprintf("; job %s, %.2f s, %s requests", summary.Job, summary.Seconds, humanize.Comma(summary.Requests))
+	if summary.CatalogSeconds > 0 {
+		line += fmt.Sprintf("; %.2f s in the catalog", summary.CatalogSeconds)
+	}
 	if len(summary.HeldBy) > 0 {
 		line += "; held back by " + strings.Join(summary.HeldBy, " and ")
 	}
 	return line
 }
 
-func files(count, bytes int64) string {
-	return fmt.Sprintf("%s %s (%s)", humanize.Comma(count), english.PluralWord(int(count), "file", ""), humanize.IBytes(uint64(bytes)))
+func files(n, bytes int64) string {
+	return fmt.Sprintf("%s (%s)", count(n, "file"), humanize.IBytes(uint64(bytes)))
+}
+
+func count(n int64, thing string) string {
+	return humanize.Comma(n) + " " + english.PluralWord(int(n), thing, "")
 }

@@ -178,3 +178,9 @@ func connect(endpoint *Endpoint) (_ *Endpoint, err error) {
 	})
 	return endpoint, err
 }
+
+// TemporalArguments start a dev server at a loopback address.
+func TemporalArguments(address string) []string {
+	host, port, _ := net.SplitHostPort(address)
+	return []string{"server", "start-dev", "--headless", "--log-level", "error", "--ip", host, "--port", port}
+}

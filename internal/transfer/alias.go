@@ -45,7 +45,7 @@ func (c *Client) SameObject(ctx context.Context, source, found store.Object) (bo
 // it returns a directory within each that would then be the same place.
 func MayOverlap(a, b store.Location) (inA, inB store.Location, may bool) {
 	foldedA, foldedB := fold(a), fold(b)
-	if a.IsLocal() != b.IsLocal() {
+	if a.IsLocal() != b.IsLocal() || a.IsS3() != b.IsS3() {
 		return a, b, false
 	}
 	if strings.HasPrefix(foldedA, foldedB) {

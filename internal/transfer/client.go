@@ -7,10 +7,10 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http/httptrace"
 	"sync/atomic"
 	"time"
@@ -22,11 +22,6 @@ import (
 )
 
 const (
-	firstBackoff, lastBackoff = 25 * time.Millisecond, 4 * time.Second
-	// A fault gets this many attempts, spread over about ten seconds.
-	faultAttempts = 10
-	// A store that has never answered is given up on soon; one that throttles, late.
-	unreachablePatience, throttlePatience = 2 * time.Second, 5 * time.Minute
 	// sizePerTimeout is how many bytes earn a request one more timeout.
 	sizePerTimeout = 32 << 20
 	// maxTimedSize is the largest write whose time says more of load than of size.
@@ -108,12 +103,15 @@ func (s *Shared) NewClient(group *pool.Group, ranges int, onStall func(operation
 	}
 }
 
-// Guarded returns a client that sends no write while guard returns an error.
+// Guarded returns a client that sends no write while guard, or one of its own, returns an error.
 func (c *Client) Guarded(guard func() error) *Client {
 	guarded := *c
-	guarded.guard = guard
+	guarded.guard = func() error { return cmp.Or(c.guard(), guard()) }
 	return &guarded
 }
+
+// MayWrite returns why the client would send no write now, or nil.
+func (c *Client) MayWrite() error { return c.guard() }
 
 // Urgent returns a client whose requests skip the pool's queue. It is for lease
 // renewals, which must not wait behind the work that they protect.
@@ -158,29 +156,17 @@ func (c *Client) do(ctx context.Context, r request, send func(context.Context, s
 	}
 	r.pacer, _ = c.shared.pacers.Get(r.at.Bucket, func() (*pacer, error) { return newPacer(), nil })
 	task := func(ctx context.Context) error { return c.attempt(ctx, r, target, send) }
-	start, faults := time.Now(), 0
-	for backoff := firstBackoff; ; backoff = min(2*backoff, lastBackoff) {
-		if !c.urgent {
-			if err := r.pacer.wait(ctx, r.writes); err != nil {
-				return err
-			}
-		}
-		if r.submitted = time.Now(); c.urgent {
+	return Retry(ctx, func() (err error) {
+		if c.urgent {
+			r.submitted = time.Now()
 			err = task(ctx)
-		} else {
+		} else if err = r.pacer.wait(ctx, r.writes); err == nil {
+			r.submitted = time.Now()
 			err = c.group.Do(ctx, task)
 		}
 		r.retry = r.retry || !errors.Is(err, pool.ErrQueueFull)
-		if errors.Is(err, store.ErrUnavailable) {
-			faults++
-		}
-		if err == nil || !worthRetrying(err, faults, time.Since(start)) {
-			return err
-		}
-		if err := Sleep(ctx, backoff/2+rand.N(backoff)); err != nil {
-			return err
-		}
-	}
+		return err
+	})
 }
 
 func (c *Client) attempt(ctx context.Context, r request, target store.Store, send func(context.Context, store.Store) error) error {
@@ -189,7 +175,7 @@ func (c *Client) attempt(ctx context.Context, r request, target store.Store, sen
 			return err
 		}
 	}
-	if r.at.IsLocal() {
+	if !r.at.IsS3() {
 		c.job.requests.Add(1)
 	}
 	timeout := time.Duration(float64(c.shared.Timeout) * (1 + float64(r.size)/sizePerTimeout))
@@ -210,7 +196,7 @@ func (c *Client) attempt(ctx context.Context, r request, target store.Store, sen
 	}
 	switch {
 	case err == nil:
-		if r.timed && r.size <= maxTimedSize && !r.at.IsLocal() && !c.urgent {
+		if r.timed && r.size <= maxTimedSize && r.at.IsS3() && !c.urgent {
 			c.shared.Pool.Observe(start)
 		}
 	case ctx.Err() != nil:
@@ -219,27 +205,4 @@ func (c *Client) attempt(ctx context.Context, r request, target store.Store, sen
 		return fmt.Errorf("%s took over %s: %w", r.operation, timeout.Round(time.Millisecond), err)
 	}
 	return err
-}
-
-func worthRetrying(err error, faults int, elapsed time.Duration) bool {
-	switch {
-	case errors.Is(err, pool.ErrQueueFull):
-		return true
-	case errors.Is(err, store.ErrUnreachable):
-		return elapsed < unreachablePatience
-	case errors.Is(err, store.ErrUnavailable):
-		return faults < faultAttempts
-	default:
-		return errors.Is(err, store.ErrThrottled) && elapsed < throttlePatience
-	}
-}
-
-// Sleep waits for d, or returns the context's cause if that ends first.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

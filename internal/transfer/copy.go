@@ -53,7 +53,7 @@ func (c *Client) shareStore(ctx context.Context, a, b store.Location) (bool, err
 }
 
 func (c *Client) copyWithin(ctx context.Context, source store.Object, to store.Target) (etag string, err error) {
-	if source.IsLocal() || source.Size <= c.shared.MultipartThreshold {
+	if !source.IsS3() || source.Size <= c.shared.MultipartThreshold {
 		r := request{operation: "copy", at: to.Location, writes: 1, size: source.Size, timed: true}
 		err = c.do(ctx, r, func(ctx context.Context, s store.Store) (err error) {
 			etag, err = s.Copy(ctx, source, to)

@@ -164,7 +164,7 @@ type Dirs map[store.Location]struct{}
 
 // Add notes at, if it is a directory, and the directories above it up to and including top.
 func (d Dirs) Add(at, top store.Location) {
-	if !at.IsLocal() {
+	if at.IsS3() {
 		return
 	}
 	if !at.IsDir() {

@@ -54,11 +54,16 @@ func (c *Client) List(ctx context.Context, query store.Query) ([]store.Object, e
 // at a time; an error is the last thing it yields. A listing longer than a page
 // is cut into key ranges that are read in parallel.
 func (c *Client) Walk(ctx context.Context, query store.Query) iter.Seq2[[]store.Object, error] {
+	return c.WalkUntil(ctx, query, "")
+}
+
+// WalkUntil is a Walk that ends at the key until, and includes it.
+func (c *Client) WalkUntil(ctx context.Context, query store.Query, until string) iter.Seq2[[]store.Object, error] {
 	return func(yield func([]store.Object, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		w := &walk{
 			client: c, query: query, credit: startingCredit, splitter: splitter{prefix: query.Prefix.Key},
-			spans: []*span{{after: query.After}}, replies: make(chan reply), out: make(chan []store.Object),
+			spans: []*span{{after: query.After, until: until}}, replies: make(chan reply), out: make(chan []store.Object),
 		}
 		var err error
 		defer w.running.Wait()
@@ -191,7 +196,7 @@ func (w *walk) absorb(r reply) error {
 	}
 	s.pages, s.after = append(s.pages, objects), objects[within-1].Key
 	// A local listing has no round trips to overlap.
-	if !s.done && !w.query.Shallow && !w.query.Prefix.IsLocal() {
+	if !s.done && !w.query.Shallow && w.query.Prefix.IsS3() {
 		w.credit++
 		w.split(s, objects)
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/s3mover/s3mover/store"
 )
 
+const maxRange = 4 << 30
+
 // Stat returns the object at exactly that key, or store.ErrNotFound.
 func (c *Client) Stat(ctx context.Context, at store.Location) (object store.Object, err error) {
 	err = c.do(ctx, request{operation: "stat", at: at}, func(ctx context.Context, s store.Store) (err error) {
@@ -36,6 +38,24 @@ func (c *Client) Fetch(ctx context.Context, object store.Object, limit int64) (d
 		object.ETag = ""
 	}
 	return data, err
+}
+
+// ReadRange reads part of exactly that version of an object.
+func (c *Client) ReadRange(ctx context.Context, object store.Object, offset, size int64) ([]byte, error) {
+	if offset < 0 || size < 0 || size > maxRange {
+		return nil, fmt.Errorf("%d bytes at %d is not a range to read at once", size, offset)
+	}
+	data := make([]byte, size)
+	if err := c.read(ctx, object, offset, data); err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
+// MakePrivate makes a directory of a file system that only its owner can enter.
+func (c *Client) MakePrivate(ctx context.Context, dir store.Location) error {
+	_, err := c.write(ctx, store.Target{Location: dir, Attributes: store.Attributes{Mode: 0o700}}, nil)
+	return err
 }
 
 // Put writes an object, over whatever is there.

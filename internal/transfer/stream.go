@@ -19,9 +19,9 @@ const memoryBudget = 128 << 20
 var errCorrupt = errors.New("two reads of the same version gave different bytes")
 
 // stream copies through this process. The receiving store checks what it is
-// sent; what is read from a remote store is checked here, before it is published.
+// sent; what is read from S3 is checked here, before it is published.
 func (c *Client) stream(ctx context.Context, source store.Object, to store.Target) (etag string, err error) {
-	if source.IsLocal() == to.IsLocal() {
+	if source.IsS3() == to.IsS3() {
 		if to.Attributes, err = c.describe(ctx, source); err != nil {
 			return "", err
 		}
@@ -30,7 +30,7 @@ func (c *Client) stream(ctx context.Context, source store.Object, to store.Targe
 		return c.upload(ctx, to, source.Size, func(upload store.Upload) error { return c.streamParts(ctx, source, to.Location, upload) })
 	}
 	err = c.readParts(ctx, source, func(ctx context.Context, _ store.Part, data []byte) error {
-		if !source.IsLocal() && !newETagCheck(source).add(data).matches() {
+		if source.IsS3() && !newETagCheck(source).add(data).matches() {
 			first := crc32.ChecksumIEEE(data)
 			if err := c.read(ctx, source, 0, data); err != nil {
 				return err
@@ -57,7 +57,7 @@ func (c *Client) streamParts(ctx context.Context, source store.Object, to store.
 	err := c.readParts(ctx, source, func(ctx context.Context, part store.Part, data []byte) error {
 		r := request{operation: "write_part", at: to, writes: 1, size: part.Size}
 		err := c.do(ctx, r, func(ctx context.Context, _ store.Store) error { return upload.WritePart(ctx, part, data) })
-		if err != nil || source.IsLocal() {
+		if err != nil || !source.IsS3() {
 			return err
 		}
 		sums[part.Number-1] = crc32.ChecksumIEEE(data)
@@ -70,7 +70,7 @@ func (c *Client) streamParts(ctx context.Context, source store.Object, to store.
 			return context.Cause(ctx)
 		}
 	})
-	if err != nil || source.IsLocal() || check.matches() {
+	if err != nil || !source.IsS3() || check.matches() {
 		return err
 	}
 	// The ETag cannot vouch for these bytes, so a second read must.

@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/s3mover/s3mover/internal/dirwalk"
 	"github.com/s3mover/s3mover/store"
 )
 
@@ -26,6 +27,15 @@ type Store struct {
 	// Nothing is replaced before the files created earlier (its trash copy) are,
 	// and nothing is deleted or written before both kinds are.
 	created, replaced unsynced
+}
+
+// List implements store.Store.
+func (s *Store) List(_ context.Context, query store.Query) (store.Page, error) {
+	if _, err := pathOf(query.Prefix.WithKey(query.Prefix.Key + "entry")); err != nil {
+		return store.Page{}, err
+	}
+	readDir := func(dir store.Location) ([]fs.DirEntry, error) { return os.ReadDir(dir.String()) }
+	return dirwalk.Tree{ReadDir: readDir, Classify: classify, ObjectOf: objectOf}.List(query)
 }
 
 // Stat implements store.Store.

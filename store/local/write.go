@@ -23,7 +23,10 @@ func (s *Store) Write(ctx context.Context, to store.Target, data []byte) (string
 		if len(data) > 0 {
 			return "", fmt.Errorf("%w: a local directory cannot have content of its own", store.ErrBadKey)
 		}
-		return "", classify(s.makeDir(path))
+		if err = s.makeDir(path); err == nil && to.Attributes.Mode != 0 {
+			err = os.Chmod(path, to.Attributes.Mode)
+		}
+		return "", classify(err)
 	}
 	file, err := s.Begin(ctx, to)
 	if err != nil {

@@ -1,0 +1,192 @@
+//go:build interop
+
+package interop_test
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/s3mover/s3mover/catalog"
+	"github.com/s3mover/s3mover/catalog/hms"
+	"github.com/s3mover/s3mover/internal/catalogtest"
+)
+
+func TestMetastores(t *testing.T) {
+	for _, version := range []string{"2", "3", "4"} {
+		t.Run("Hive "+version, func(t *testing.T) {
+			w := startWarehouse(t, version)
+			w.run(t, "contract", contract)
+			w.run(t, "load and undo", loadAndUndo)
+			w.run(t, "repair", repair)
+			if version == "2" {
+				w.run(t, "outage", outage)
+				w.run(t, "beside Hive's own load", differential)
+				w.run(t, "Spark and DuckDB", sparkAndDuckDB)
+			}
+		})
+	}
+}
+
+// definition is all that Hive shows of a table or partition, but for its statistics and times.
+func (s session) definition(of string) []string {
+	derived := regexp.MustCompile(`numFiles|totalSize|numRows|rawDataSize|COLUMN_STATS|transient_|Partition Parameters`)
+	var kept []string
+	for _, row := range s.sql("DESCRIBE FORMATTED " + of) {
+		if !derived.MatchString(row) {
+			kept = append(kept, row)
+		}
+	}
+	return kept
+}
+
+func (s session) statistics(of string) string {
+	rows := strings.Join(s.sql("DESCRIBE FORMATTED "+of), "\n")
+	var found []string
+	for _, match := range regexp.MustCompile(`(numFiles|numRows|totalSize|COLUMN_STATS_ACCURATE)\s+(\S+)`).FindAllStringSubmatch(rows, -1) {
+		found = append(found, match[1]+"="+match[2])
+	}
+	return strings.Join(found, " ")
+}
+
+func contract(t *testing.T, s session) {
+	s.sql(`CREATE EXTERNAL TABLE contract (k int COMMENT 'key', v string) PARTITIONED BY (a string, b string) CLUSTERED BY (k) SORTED BY (v DESC) INTO 4 BUCKETS ` +
+		`SKEWED BY (k) ON (1, 2) ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' LOCATION 'S3A:contract' TBLPROPERTIES ('owner'='etl')`)
+	before := s.definition("contract")
+	// The first address is dead, as when one of a pair of metastores is.
+	client, err := hms.New("thrift://127.0.0.1:1," + s.metastore.Address)
+	require.NoError(t, err)
+	defer client.Close()
+	_, err = client.Table(t.Context(), catalog.Name{})
+	require.ErrorIs(t, err, catalog.ErrUnavailable)
+	catalogtest.Run(t, client, catalog.Name{Database: "default", Table: "contract"})
+	assert.Equal(t, before, s.definition("contract"))
+	assert.Regexp(t, `(?s)Num Buckets:\s+4.*field.delim\s+,`, strings.Join(s.definition("contract PARTITION (a='0', b='x')"), "\n"))
+}
+
+func loadAndUndo(t *testing.T, s session) {
+	s.sql("CREATE EXTERNAL TABLE sales (v string) PARTITIONED BY (p string) LOCATION 'S3A:wh/sales'")
+	s.Seed("", files{"wh/sales/p=1/000000_0": "old\n", "elsewhere/000000_0": "far\n"})
+	s.sql("ALTER TABLE sales ADD PARTITION (p='1') PARTITION (p='2') LOCATION 'S3A:elsewhere'")
+	s.sql("ALTER TABLE sales PARTITION (p='1') UPDATE STATISTICS SET ('numRows'='42')")
+	require.Contains(t, s.statistics("sales PARTITION (p='1')"), "numRows=42")
+	before := s.definition("sales PARTITION (p='1')")
+
+	s.Seed("stage/", files{"p=1/000000_0": "one\n", "p=1/000001_0": "uno\n", "p=2/000000_0": "two\n", "p=a%3Ab/000000_0": "three\n"})
+	s.Must("load", "--overwrite", "--catalog", s.metastore.Address, "--table", "default.sales", "S3:stage")
+	assert.ElementsMatch(t, []string{"one\t1", "uno\t1", "two\t2", "three\ta:b"}, s.sql("SELECT * FROM sales"))
+	assert.Equal(t, []string{"numFiles=2 totalSize=8", "numFiles=4 totalSize=18"}, []string{s.statistics("sales PARTITION (p='1')"), s.statistics("sales")})
+	assert.Equal(t, before, s.definition("sales PARTITION (p='1')"))
+
+	s.Env = nil
+	s.Must("undo", "S3:wh/sales")
+	assert.ElementsMatch(t, []string{"old\t1", "far\t2"}, s.sql("SELECT * FROM sales"))
+	assert.Equal(t, []any{[]string{"p=1", "p=2"}, "numFiles=2 totalSize=8"}, []any{s.sql("SHOW PARTITIONS sales"), s.statistics("sales")})
+	s.Exits(2, "no such table", "load", "--catalog", s.metastore.Address, "--table", "missing", "S3:stage")
+}
+
+func repair(t *testing.T, s session) {
+	// A managed table, whose files a careless drop would delete.
+	s.sql("CREATE TABLE logs (v string) PARTITIONED BY (p string) LOCATION 'S3A:wh/logs'")
+	s.Seed("", files{"wh/logs/p=1/f": "1\n", "wh/logs/p=1%3A2/f": "2\n", "wh/logs/junk/f": "junk", "away/f": "3\n"})
+	s.sql("ALTER TABLE logs ADD PARTITION (p='gone') PARTITION (p='away') LOCATION 'S3A:away'")
+	s.Must("rm", "--purge", "S3:wh/logs/p=gone/")
+	data := visible(s.Shell, "")
+	result := s.Must("repair", "--sync", "--table", "logs")
+	assert.Contains(t, result.Out, "added 2 partitions and dropped 1")
+	assert.Contains(t, result.Log, "wh/logs/junk/: this directory is not named p=VALUE")
+	assert.Contains(t, s.Must("repair", "--sync", "--table", "logs").Out, "added 0 partitions and dropped 0")
+	assert.Equal(t, []any{[]string{"p=1", "p=1%3A2", "p=away"}, data}, []any{s.sql("SHOW PARTITIONS logs"), visible(s.Shell, "")})
+	s.Must("stat", "--update", "--table", "logs")
+	assert.Equal(t, "numFiles=3 totalSize=6", s.statistics("logs"))
+}
+
+// cutOff returns a way to the metastore that is down from the first call to method until restore is called.
+func cutOff(s session, method string) (address string, restore func()) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(s.T, err)
+	s.T.Cleanup(func() { _ = listener.Close() })
+	var down, restored atomic.Bool
+	relay := func(client net.Conn) {
+		defer func() { _ = client.Close() }()
+		server, err := net.Dial("tcp", strings.TrimPrefix(s.metastore.Address, "thrift://"))
+		if err != nil {
+			return
+		}
+		defer func() { _ = server.Close() }()
+		go func() { _, _ = io.Copy(client, server) }()
+		for data := make([]byte, 1<<16); err == nil; {
+			var n int
+			n, err = client.Read(data)
+			if down.CompareAndSwap(false, strings.Contains(string(data[:n]), method)); down.Load() && !restored.Load() {
+				return
+			}
+			_, _ = server.Write(data[:n])
+		}
+	}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go relay(client)
+		}
+	}()
+	return "thrift://" + listener.Addr().String(), func() { restored.Store(true) }
+}
+
+func outage(t *testing.T, s session) {
+	s.sql("CREATE EXTERNAL TABLE outage (v string) PARTITIONED BY (p string) LOCATION 'S3A:wh/outage'")
+	s.Seed("stage/", files{"p=1/f": "row\n"})
+	address, restore := cutOff(s, "add_partitions_req")
+	load := []string{"load", "--catalog", address, "--table", "outage", "S3:stage"}
+	s.Exits(1, "the catalog is unavailable", load...)
+	assert.Empty(t, s.sql("SHOW PARTITIONS outage"))
+	restore()
+	s.Must(load...)
+	assert.Equal(t, []any{[]string{"row\t1"}, files{}}, []any{s.sql("SELECT * FROM outage"), s.Files("stage")})
+}
+
+func differential(t *testing.T, s session) {
+	type step struct {
+		overwrite bool
+		staged    []string
+	}
+	for i, c := range []struct {
+		columns string
+		steps   []step
+	}{
+		{"PARTITIONED BY (a string, b string)", []step{
+			{false, []string{"a=1/b=1/000000_0", "a=1/b=10/000000_0", "a=x%2Fy/b=__HIVE_DEFAULT_PARTITION__/f", "a=é +/b=1/a.snappy.parquet", "_SUCCESS"}},
+			{false, []string{"a=1/b=1/000000_0", "a=1/b=1/.000000_0.crc", "a=é +/b=1/a.snappy.parquet", "a=2/b=1/HIVE_UNION_SUBDIR_1/000000_0"}},
+			{false, []string{"a=1/b=1/000000_0", "a=2/b=1/HIVE_UNION_SUBDIR_1/000000_0"}},
+			{true, []string{"a=1/b=1/000000_0", "a=2/b=1/000001_0", "a=3/b=1/000000_0"}},
+		}},
+		{"", []step{{false, []string{"000000_0", "z."}}, {false, []string{"000000_0", "z.", "_SUCCESS"}}, {true, []string{"000001_0"}}}},
+	} {
+		ours, theirs := fmt.Sprint("ours", i), fmt.Sprint("theirs", i)
+		for _, table := range []string{ours, theirs} {
+			s.sql("CREATE EXTERNAL TABLE " + table + " (v string) " + c.columns + " LOCATION 'S3A:wh/" + table + "'")
+		}
+		for n, step := range c.steps {
+			staged := files{}
+			for _, name := range step.staged {
+				staged[name] = fmt.Sprintln(n, name)
+			}
+			stage := fmt.Sprint("stage", i, "-", n)
+			s.Seed(stage+"-ours/", staged)
+			s.Seed(stage+"-theirs/", staged)
+			s.Must("load", fmt.Sprint("--overwrite=", step.overwrite), "--table", ours, "S3:"+stage+"-ours")
+			s.sql(fmt.Sprint("PUBLISH ", theirs, " ", step.overwrite, " S3A:", stage, "-theirs"))
+			require.NotEmpty(t, visible(s.Shell, "wh/"+ours+"/"))
+			assert.Equal(t, visible(s.Shell, "wh/"+theirs+"/"), visible(s.Shell, "wh/"+ours+"/"), stage)
+			if c.columns != "" {
+				assert.Equal(t, s.sql("SHOW PARTITIONS "+theirs), s.sql("SHOW PARTITIONS "+ours), stage)
+			}
+		}
+	}
+}

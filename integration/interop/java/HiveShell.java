@@ -1,0 +1,71 @@
+package interop;
+
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.hive.conf.HiveConf;
+import org.apache.hadoop.hive.ql.Driver;
+import org.apache.hadoop.hive.ql.io.AcidUtils;
+import org.apache.hadoop.hive.ql.metadata.Hive;
+import org.apache.hadoop.hive.ql.session.SessionState;
+
+/**
+ * Runs Hive 2.3's own code, one command a line, so that no timing includes the JVM's start. A
+ * command is SQL, "SET key=value", or "PUBLISH table overwrite staging": the step of INSERT that
+ * follows the query. Its rows come back as "ROW text", and then "DONE" or "FAILED reason".
+ */
+public final class HiveShell {
+  private HiveShell() {}
+
+  /** Settings come from hive-site.xml. */
+  public static void main(String[] args) throws Exception {
+    HiveConf conf = new HiveConf();
+    SessionState.start(conf);
+    System.out.println("READY");
+    var commands = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+    for (String command = commands.readLine(); command != null; command = commands.readLine()) {
+      try {
+        run(conf, command).forEach(row -> System.out.println("ROW " + row));
+        System.out.println("DONE");
+      } catch (Exception failure) {
+        System.out.println("FAILED " + failure.toString().replace('\n', ' '));
+      }
+    }
+  }
+
+  private static List<String> run(HiveConf conf, String command) throws Exception {
+    List<String> rows = new ArrayList<>();
+    if (command.startsWith("SET ")) {
+      String[] pair = command.substring("SET ".length()).split("=", 2);
+      conf.set(pair[0], pair[1]);
+    } else if (command.startsWith("PUBLISH ")) {
+      String[] words = command.split(" ", 4);
+      publish(Hive.get(conf), words[1], Boolean.parseBoolean(words[2]), new Path(words[3]));
+    } else {
+      Driver driver = new Driver(conf);
+      var response = driver.run(command);
+      if (response.getResponseCode() != 0) {
+        throw new IllegalStateException(response.getErrorMessage());
+      }
+      driver.setMaxRows(Integer.MAX_VALUE);
+      driver.getResults(rows);
+      driver.close();
+    }
+    return rows;
+  }
+
+  private static void publish(Hive hive, String table, boolean overwrite, Path staging) throws Exception {
+    var dynamic = new LinkedHashMap<String, String>();
+    hive.getTable(table).getPartCols().forEach(column -> dynamic.put(column.getName(), null));
+    if (dynamic.isEmpty()) {
+      hive.loadTable(staging, table, overwrite, false, false, false, false);
+    } else {
+      hive.loadDynamicPartitions(
+          staging, table, dynamic, overwrite, dynamic.size(), false, false, 0, false, AcidUtils.Operation.NOT_ACID);
+    }
+  }
+}

@@ -1,0 +1,200 @@
+package mover_test
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/s3mover/s3mover/mover"
+	"github.com/s3mover/s3mover/store"
+)
+
+// spread is one job whose every step runs in a process of its own.
+type spread struct {
+	*world
+	job   mover.Job
+	split mover.Split
+	tally mover.Tally
+}
+
+func unfenced() mover.Step { return mover.Step{Fence: func() error { return nil }} }
+
+func (w *world) begin(job mover.Job) *spread {
+	s := &spread{world: w, job: w.locate(job)}
+	s.job.Ticket = "ticket"
+	w.inProcess(nil, func(m *mover.Mover) {
+		var err error
+		s.split, s.tally, err = m.Begin(w.t.Context(), s.job, unfenced())
+		require.NoError(w.t, err)
+	})
+	require.Greater(w.t, len(s.split.Batches), 2)
+	return s
+}
+
+func (s *spread) batch(ctx context.Context, i int, resumed bool, hook hook) (tally mover.Tally, err error) {
+	s.inProcess(hook, func(m *mover.Mover) {
+		tally, err = m.RunBatch(ctx, with(s.job, func(j *mover.Job) { j.Resumed = resumed }), s.split.Plan, s.split.Batches[i], unfenced())
+	})
+	return tally, err
+}
+
+// batches runs those from first on, all at once.
+func (s *spread) batches(first int, resumed bool, hook hook) {
+	var mu sync.Mutex
+	var running sync.WaitGroup
+	for i := first; i < len(s.split.Batches); i++ {
+		running.Go(func() {
+			tally, err := s.batch(s.t.Context(), i, resumed, hook)
+			assert.NoError(s.t, err)
+			mu.Lock()
+			defer mu.Unlock()
+			s.tally.Add(tally)
+		})
+	}
+	running.Wait()
+}
+
+func (s *spread) end(resumed bool, hook hook) (o outcome) {
+	s.inProcess(hook, func(m *mover.Mover) {
+		o.Summary, o.err = m.End(s.t.Context(), with(s.job, func(j *mover.Job) { j.Resumed = resumed }), s.split.Plan, s.tally, unfenced())
+	})
+	return o
+}
+
+func large(label string) files {
+	some := files{}
+	for i := range 1100 {
+		name := fmt.Sprintf("p=%d/%06d_0", i/100, i%100)
+		some[name] = label + " " + name
+	}
+	return some
+}
+
+func largeTableAndStaging() files {
+	return merged(under("wh/t/", large("old")), under("stage/", large("new")), files{"stage/_SUCCESS": "", "dst/p=0/000007_0": "other"})
+}
+
+func TestASpreadJobWithKilledStepsEndsAsADirectOne(t *testing.T) {
+	move := mover.Job{Kind: mover.Move, Source: "stage", Destination: "dst", IfExists: mover.Rename}
+	for _, job := range []mover.Job{overwriteJob(), removeJob("wh/t"), move} {
+		for _, k := range []kind{likeMinIO(), likeKMS(), likeHDFS()}[:map[bool]int{true: 2, false: 3}[testing.Short()]] {
+			var want outcome
+			var state files
+			inWorld(t, k, largeTableAndStaging(), func(_ *testing.T, w *world) { want, state = w.must(job), w.state() })
+			inWorld(t, k, largeTableAndStaging(), func(t *testing.T, w *world) {
+				s := w.begin(job)
+				_, _ = s.batch(t.Context(), 1, false, killAtWrite(350, after).hook)
+				s.batches(0, true, nil)
+				if job.Kind != mover.Move {
+					s.end(false, killAtWrite(3, after).hook)
+				}
+				got := s.end(true, nil)
+				require.NoError(t, got.err)
+				assert.Equal(t, []int64{want.Objects, want.Bytes, want.Partitions, want.Trashed}, []int64{got.Objects, got.Bytes, got.Partitions, got.Trashed})
+				require.Equal(t, state, w.state())
+			})
+		}
+	}
+}
+
+func TestAStandingClaimOutlivesItsWorkers(t *testing.T) {
+	inWorld(t, likeKMS(), merged(largeTableAndStaging(), files{"next/p=3/f": "next"}), func(t *testing.T, w *world) {
+		s := w.begin(overwriteJob())
+		next := mover.Job{Kind: mover.Load, Source: "next", Destination: "wh/t", Wait: "1m"}
+		for i := range s.split.Batches {
+			require.ErrorIs(t, w.run(next).err, mover.ErrBusy)
+			tally, err := s.batch(t.Context(), i, false, nil)
+			require.NoError(t, err)
+			s.tally.Add(tally)
+		}
+		require.NoError(t, s.end(false, nil).err)
+		assert.Equal(t, large("new"), w.read("wh/t/"))
+		w.must(undoJob())
+
+		_, err := s.batch(t.Context(), 0, false, nil)
+		require.NoError(t, err)
+		assert.Equal(t, large("old"), w.read("wh/t/"), "a late attempt finds that its plan is gone")
+	})
+}
+
+func TestAnotherJobFinishesOneWhoseWorkersAreAllGone(t *testing.T) {
+	inWorld(t, likeAWS(), merged(largeTableAndStaging(), files{"next/p=3/f": "next"}), func(t *testing.T, w *world) {
+		s := w.begin(overwriteJob())
+		assert.EqualValues(t, 1, w.must(mover.Job{Kind: mover.Load, Source: "next", Destination: "wh/t"}).Recovered)
+		s.batches(0, false, nil)
+		o := s.end(false, nil)
+		assert.Equal(t, []any{nil, int64(1100), merged(large("new"), files{"p=3/f": "next"})}, []any{o.err, o.Objects, w.read("wh/t/")})
+	})
+}
+
+func TestAPausedBatchWritesNothingOnceItsSuccessorHasStarted(t *testing.T) {
+	inWorld(t, likeMinIO(), largeTableAndStaging(), func(t *testing.T, w *world) {
+		s := w.begin(with(overwriteJob(), func(j *mover.Job) { j.Settings = map[string]string{"hive.mv.files.threads": "1"} }))
+		assert.True(t, s.split.Serial)
+		paused, resume, ended := make(chan struct{}), make(chan struct{}), make(chan error)
+		pause := sync.OnceFunc(func() { close(paused) })
+		go func() {
+			_, err := s.batch(t.Context(), 0, false, func(c call) error {
+				select {
+				case <-resume:
+					assert.False(t, c.writes, c.keys)
+				case <-paused:
+					<-resume
+					return store.ErrUnavailable
+				default:
+				}
+				if c.touches("000050_0") {
+					defer pause()
+				}
+				return c.send()
+			})
+			ended <- err
+		}()
+		<-paused
+		start := time.Now()
+		s.batches(0, true, nil)
+		assert.GreaterOrEqual(t, time.Since(start), 30*time.Second, "the successor outwaits the lease")
+		close(resume)
+		require.ErrorIs(t, <-ended, mover.ErrFenced)
+		require.NoError(t, s.end(false, nil).err)
+		assert.Equal(t, []files{large("new"), under("wh/t/", large("old"))}, []files{w.read("wh/t/"), w.trashed()})
+	})
+}
+
+func TestASpreadJobThatFailsOrIsInterrupted(t *testing.T) {
+	inWorld(t, likeAWS(), largeTableAndStaging(), func(t *testing.T, w *world) {
+		s := w.begin(overwriteJob())
+		s.batches(0, false, failing("copy", "top/wh/t/p=7/000003_0", store.ErrDenied))
+		require.ErrorContains(t, s.end(false, nil).err, "rolled back")
+		require.Equal(t, largeTableAndStaging(), w.state())
+
+		s = w.begin(overwriteJob())
+		s.batches(1, false, nil)
+		s.tally.Interrupted = true
+		require.ErrorIs(t, s.end(false, nil).err, mover.ErrInterrupted)
+		w.must(with(overwriteJob(), func(j *mover.Job) { j.Wait = "0s" }))
+		assert.Equal(t, large("new"), w.read("wh/t/"))
+	})
+}
+
+func TestAMoveOfAnySizeHasFewBatches(t *testing.T) {
+	inWorld(t, likeAWS(), nil, func(t *testing.T, w *world) {
+		for i := range 3000 {
+			_, err := w.memory.WriteZeros(store.Target{Location: w.root.Join(fmt.Sprint("src/", i))}, 1<<30)
+			require.NoError(t, err)
+		}
+		var total int64
+		var last []byte
+		batches := w.begin(moveJob()).split.Batches
+		for _, batch := range batches {
+			assert.Equal(t, last, batch.After)
+			total, last = total+batch.Files, batch.Until
+		}
+		assert.Equal(t, []any{int64(3000), []byte(nil), true}, []any{total, last, len(batches) <= 512})
+	})
+}

@@ -1,0 +1,189 @@
+// Package hdfs is the Store for one HDFS cluster, with simple authentication.
+//
+// HDFS has no copy, so Copy renames. An ETag is made of file id, size and
+// modification time, which a rename keeps: it shows where a file has gone.
+// HDFS takes no conditions, so each is checked just before its call.
+package hdfs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/colinmarc/hdfs/v2"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/s3mover/s3mover/internal/dirwalk"
+	"github.com/s3mover/s3mover/store"
+)
+
+// Store implements store.Store.
+type Store struct {
+	options hdfs.ClientOptions
+	slots   chan struct{}
+	idle    chan *connection
+	// answered turns true at the cluster's first reply.
+	answered atomic.Bool
+}
+
+// New returns the store of a NameNode's host[:port], or of a name service in the
+// files of HADOOP_CONF_DIR, without contacting it.
+func New(authority string) (*Store, error) {
+	options, err := clientOptions(authority)
+	return &Store{options: options, slots: make(chan struct{}, maxConnections), idle: make(chan *connection, maxConnections)}, err
+}
+
+// List implements store.Store.
+func (s *Store) List(ctx context.Context, query store.Query) (store.Page, error) {
+	readDir := func(dir store.Location) (entries []fs.DirEntry, err error) {
+		err = s.call(ctx, func(client *hdfs.Client) error {
+			if _, err := stat(client, dir); err != nil {
+				return err
+			}
+			infos, err := client.ReadDir(pathOf(dir))
+			for _, info := range infos {
+				entries = append(entries, fs.FileInfoToDirEntry(info))
+			}
+			return err
+		})
+		return entries, err
+	}
+	return dirwalk.Tree{ReadDir: readDir, Classify: s.classify, ObjectOf: objectOf}.List(query)
+}
+
+// Stat implements store.Store.
+func (s *Store) Stat(ctx context.Context, at store.Location) (object store.Object, err error) {
+	err = s.call(ctx, func(client *hdfs.Client) error {
+		info, err := stat(client, at)
+		if err == nil {
+			object = objectOf(at, info)
+		}
+		return err
+	})
+	return object, err
+}
+
+// Describe implements store.Store.
+func (s *Store) Describe(ctx context.Context, source store.Object) (attributes store.Attributes, err error) {
+	err = s.call(ctx, func(client *hdfs.Client) error {
+		info, err := statVersion(client, source)
+		if err == nil {
+			attributes.Mode = info.Mode().Perm()
+		}
+		return err
+	})
+	return attributes, err
+}
+
+// Read implements store.Store. The client checks the blocks' checksums.
+func (s *Store) Read(ctx context.Context, source store.Object, offset int64, into []byte) error {
+	return s.call(ctx, func(client *hdfs.Client) error {
+		if _, err := statVersion(client, source); err != nil {
+			return err
+		}
+		file, err := client.Open(pathOf(source.Location))
+		if err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }()
+		if _, err = file.ReadAt(into, offset); err == nil && offset+int64(len(into)) == source.Size {
+			// The NameNode's size leaves out what a writer has only flushed.
+			if more, _ := file.Read(make([]byte, 1)); more > 0 {
+				return fail(store.ErrPrecondition, "it is still being written")
+			}
+		}
+		// The version is checked again, so that a write during the read shows.
+		if _, changed := statVersion(client, source); changed != nil {
+			return changed
+		}
+		if errors.Is(err, io.EOF) && len(into) == 0 {
+			return nil
+		}
+		return err
+	})
+}
+
+// Delete implements store.Store. Files go in parallel, and then directories in the
+// order given. A directory that is not empty stays, without an error.
+func (s *Store) Delete(ctx context.Context, objects []store.Object) (map[int]error, error) {
+	outcomes := make([]error, len(objects))
+	remove := func(i int) error {
+		outcomes[i] = s.call(ctx, func(client *hdfs.Client) error {
+			_, err := statVersion(client, objects[i])
+			if err == nil {
+				err = client.Remove(pathOf(objects[i].Location))
+			}
+			if objects[i].IsDir() && (errors.Is(err, syscall.ENOTEMPTY) || errors.Is(err, fs.ErrPermission)) {
+				return nil
+			}
+			return err
+		})
+		return nil
+	}
+	var removes errgroup.Group
+	removes.SetLimit(maxConnections)
+	for i, object := range objects {
+		if !object.IsDir() {
+			removes.Go(func() error { return remove(i) })
+		}
+	}
+	_ = removes.Wait()
+	failures := map[int]error{}
+	for i, object := range objects {
+		if object.IsDir() {
+			_ = remove(i)
+		}
+		if outcomes[i] != nil && !errors.Is(outcomes[i], store.ErrNotFound) {
+			failures[i] = outcomes[i]
+		}
+	}
+	return failures, nil
+}
+
+func pathOf(at store.Location) string { return "/" + at.Bare().Key }
+
+// stat finds a file or a directory, whichever at is spelled as.
+func stat(client *hdfs.Client, at store.Location) (fs.FileInfo, error) {
+	if err := at.Check(); err != nil {
+		return nil, classified{err}
+	}
+	info, err := client.Stat(pathOf(at))
+	if errors.Is(err, fs.ErrPermission) && at.Key != "" {
+		// A path that leads through a file is "denied" too.
+		if above, aboveErr := stat(client, at.Parent()); above == nil && errors.Is(aboveErr, fs.ErrNotExist) {
+			err = aboveErr
+		}
+	}
+	if err == nil && info.IsDir() != at.IsDir() {
+		return nil, fs.ErrNotExist
+	}
+	return info, err
+}
+
+// statVersion accepts any version for an object without an ETag.
+func statVersion(client *hdfs.Client, object store.Object) (fs.FileInfo, error) {
+	info, err := stat(client, object.Location)
+	if err == nil && object.ETag != "" && etagOf(info) != object.ETag {
+		return nil, classified{store.ErrPrecondition}
+	}
+	return info, err
+}
+
+func objectOf(at store.Location, info fs.FileInfo) store.Object {
+	if info.IsDir() {
+		return store.Object{Location: at.Dir()}
+	}
+	object := store.Object{Location: at, Size: info.Size(), ETag: etagOf(info), Modified: info.ModTime()}
+	if !info.Mode().IsRegular() {
+		object.Unreadable = store.ErrNotRegular
+	}
+	return object
+}
+
+func etagOf(info fs.FileInfo) string {
+	return fmt.Sprintf("%x.%x.%x", info.Sys().(*hdfs.FileStatus).GetFileId(), info.Size(), info.ModTime().UnixMilli())
+}
