@@ -1,6 +1,7 @@
 """Checks that Spark and DuckDB read what s3mover publishes, and plan by its statistics."""
 
 import json
+import re
 import subprocess
 import sys
 import time
@@ -26,6 +27,14 @@ def publish(frame, table, bucket):
     s3mover("load", "--overwrite", "--require-success", "--table", table, staging)
 
 
+def row_counts(spark):
+    """Returns the counts that the planner has for the table, and the catalog for one partition."""
+    spark.conf.set("spark.sql.cbo.enabled", "true")
+    table = re.findall(r"rowCount=(\d+)", spark.sql("EXPLAIN COST SELECT * FROM odd").first()[0])
+    spark.conf.unset("spark.sql.cbo.enabled")
+    return table + re.findall(r"bytes, (\d+) rows", str(spark.sql("DESCRIBE EXTENDED odd PARTITION (reg='UP')").collect()))
+
+
 def check_awkward_values(spark, bucket):
     values = ["a/b", "x=y", "50%", "%41", "é 日本", "12:30", "a+b", "'\"#?*", " pad ", "{[^]}|", "UP", None]
     rows = list(enumerate(values))
@@ -35,12 +44,11 @@ def check_awkward_values(spark, bucket):
 
     spark.sql("ANALYZE TABLE odd PARTITION (reg) COMPUTE STATISTICS")
     spark.sql("ANALYZE TABLE odd COMPUTE STATISTICS")
-    described = ["odd", "odd PARTITION (reg='UP')"]
-    assert all(" rows" in str(spark.sql(f"DESCRIBE EXTENDED {of}").collect()) for of in described)
+    assert row_counts(spark) == ["12", "1"], row_counts(spark)
     publish(spark.createDataFrame([(100, "UP"), (101, "UP")], "id bigint, Reg string"), "odd", bucket)
     rows = [row for row in rows if row[1] != "UP"] + [(100, "UP"), (101, "UP")]
     spark.sql("REFRESH TABLE odd")
-    assert not any(" rows" in str(spark.sql(f"DESCRIBE EXTENDED {of}").collect()) for of in described)
+    assert row_counts(spark) == [], row_counts(spark)
     assert sorted(map(tuple, spark.sql("SELECT id, reg FROM odd").collect())) == rows
 
     # DuckDB would have to download its S3 extension, so it reads the table on disk.

@@ -24,7 +24,7 @@ func TestGlueAsMotoEmulatesIt(t *testing.T) {
 	ports, err := testenv.FreePorts(1)
 	require.NoError(t, err)
 	endpoint := "http://127.0.0.1:" + ports[0]
-	sh.StartProgram("moto_server", "--host", "127.0.0.1", "--port", ports[0])
+	moto := sh.StartProgram("moto_server", "--host", "127.0.0.1", "--port", ports[0])
 	require.NoError(t, testenv.AwaitHTTP(endpoint+"/moto-api/data.json"))
 	require.NoError(t, testenv.Isolate())
 	t.Setenv("AWS_ENDPOINT_URL_GLUE", endpoint)
@@ -34,7 +34,7 @@ func TestGlueAsMotoEmulatesIt(t *testing.T) {
 	require.NoError(t, err)
 	client := awsglue.NewFromConfig(shared)
 	_, err = client.CreateDatabase(t.Context(), &awsglue.CreateDatabaseInput{DatabaseInput: &types.DatabaseInput{Name: new("db")}})
-	require.NoError(t, err)
+	require.NoError(t, err, moto.Log())
 	for _, name := range []string{"contract", "sales"} {
 		_, err = client.CreateTable(t.Context(), &awsglue.CreateTableInput{DatabaseName: new("db"), TableInput: &types.TableInput{
 			Name: &name, Description: new("kept"), Parameters: map[string]string{"owner": "etl"}, PartitionKeys: []types.Column{{Name: new("a")}, {Name: new("B")}},

@@ -79,7 +79,7 @@ func TestHDFS(t *testing.T) {
 		assert.Empty(t, left)
 	})
 	t.Run("what must not be lost", func(t *testing.T) {
-		sh.Exits(1, "changed", "mv", cluster+"/open", "S3:open")
+		sh.Exits(1, "still being written", "mv", cluster+"/open", "S3:open")
 		sh.Exits(2, "overlap", "mv", cluster+"/wh/t", strings.Replace(cluster, "127.0.0.1", "localhost", 1)+"/wh/t")
 		sh.Exits(1, "cannot reach", "ls", "hdfs://127.0.0.1:1/wh")
 		sh.Env = []string{"HADOOP_USER_NAME=nobody"}

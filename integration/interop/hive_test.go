@@ -17,27 +17,35 @@ import (
 	"github.com/s3mover/s3mover/catalog"
 	"github.com/s3mover/s3mover/catalog/hms"
 	"github.com/s3mover/s3mover/internal/catalogtest"
+	"github.com/s3mover/s3mover/internal/hivetest"
 )
 
 func TestMetastores(t *testing.T) {
-	for _, version := range []string{"2", "3", "4"} {
+	for _, version := range []string{hivetest.Hive2, "3.1.3", "4.0.0"} {
 		t.Run("Hive "+version, func(t *testing.T) {
 			w := startWarehouse(t, version)
 			w.run(t, "contract", contract)
 			w.run(t, "load and undo", loadAndUndo)
 			w.run(t, "repair", repair)
-			if version == "2" {
+			if version == hivetest.Hive2 {
 				w.run(t, "outage", outage)
 				w.run(t, "beside Hive's own load", differential)
 				w.run(t, "Spark and DuckDB", sparkAndDuckDB)
 			}
 		})
 	}
+	// From here on there is no get_table, so Hive 2.3's client can create a table but not read it.
+	t.Run("Hive 4.0.1", func(t *testing.T) {
+		startWarehouse(t, "4.0.1").run(t, "contract", func(t *testing.T, s session) {
+			s.sql(createContract)
+			s.meetsContract(t)
+		})
+	})
 }
 
 // definition is all that Hive shows of a table or partition, but for its statistics and times.
 func (s session) definition(of string) []string {
-	derived := regexp.MustCompile(`numFiles|totalSize|numRows|rawDataSize|COLUMN_STATS|transient_|Partition Parameters`)
+	derived := regexp.MustCompile(`numFiles|numPartitions|totalSize|numRows|rawDataSize|COLUMN_STATS|transient_|Partition Parameters`)
 	var kept []string
 	for _, row := range s.sql("DESCRIBE FORMATTED " + of) {
 		if !derived.MatchString(row) {
@@ -48,7 +56,9 @@ func (s session) definition(of string) []string {
 }
 
 func (s session) statistics(of string) string {
-	rows := strings.Join(s.sql("DESCRIBE FORMATTED "+of), "\n")
+	// For a table, DESCRIBE would show sums of its own making.
+	command := map[bool]string{true: "DESCRIBE FORMATTED ", false: "SHOW TBLPROPERTIES "}[strings.Contains(of, "PARTITION")]
+	rows := strings.Join(s.sql(command+of), "\n")
 	var found []string
 	for _, match := range regexp.MustCompile(`(numFiles|numRows|totalSize|COLUMN_STATS_ACCURATE)\s+(\S+)`).FindAllStringSubmatch(rows, -1) {
 		found = append(found, match[1]+"="+match[2])
@@ -56,10 +66,11 @@ func (s session) statistics(of string) string {
 	return strings.Join(found, " ")
 }
 
-func contract(t *testing.T, s session) {
-	s.sql(`CREATE EXTERNAL TABLE contract (k int COMMENT 'key', v string) PARTITIONED BY (a string, b string) CLUSTERED BY (k) SORTED BY (v DESC) INTO 4 BUCKETS ` +
-		`SKEWED BY (k) ON (1, 2) ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' LOCATION 'S3A:contract' TBLPROPERTIES ('owner'='etl')`)
-	before := s.definition("contract")
+const createContract = `CREATE EXTERNAL TABLE contract (k int COMMENT 'key', v string) PARTITIONED BY (a string, b string) ` +
+	`CLUSTERED BY (k) SORTED BY (v DESC) INTO 4 BUCKETS SKEWED BY (k) ON (1, 2) ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' ` +
+	`LOCATION 'S3A:contract' TBLPROPERTIES ('owner'='etl')`
+
+func (s session) meetsContract(t *testing.T) {
 	// The first address is dead, as when one of a pair of metastores is.
 	client, err := hms.New("thrift://127.0.0.1:1," + s.metastore.Address)
 	require.NoError(t, err)
@@ -67,6 +78,12 @@ func contract(t *testing.T, s session) {
 	_, err = client.Table(t.Context(), catalog.Name{})
 	require.ErrorIs(t, err, catalog.ErrUnavailable)
 	catalogtest.Run(t, client, catalog.Name{Database: "default", Table: "contract"})
+}
+
+func contract(t *testing.T, s session) {
+	s.sql(createContract)
+	before := s.definition("contract")
+	s.meetsContract(t)
 	assert.Equal(t, before, s.definition("contract"))
 	assert.Regexp(t, `(?s)Num Buckets:\s+4.*field.delim\s+,`, strings.Join(s.definition("contract PARTITION (a='0', b='x')"), "\n"))
 }

@@ -133,7 +133,7 @@ func TestEveryCommandOnTemporal(t *testing.T) {
 	f.Seed("wh/dst/", files{"p=3/000003_0": "other"})
 	move := f.Start(f.on("mv", "S3:wh/src", "S3:wh/dst")...)
 	move.AwaitLog(regexp.MustCompile("waiting for a worker"))
-	metastore := running(t)(hivetest.StartMetastore("2", f.URL))
+	metastore := running(t)(hivetest.StartMetastore(hivetest.Hive2, f.URL))
 	leaving := f.worker("--allow", "S3:wh", "--catalog", metastore.Address)
 	f.awaitCopies(leaving, 20)
 	leaving.Signal(syscall.SIGTERM)

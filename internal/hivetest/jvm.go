@@ -18,7 +18,10 @@ import (
 	"github.com/s3mover/s3mover/internal/testenv"
 )
 
-const startTimeout = 5 * time.Minute
+// Hive2 is the version that pyspark carries.
+const Hive2 = "2.3.10"
+
+const startTimeout, commandTimeout = 2 * time.Minute, 20 * time.Minute
 
 // Jars returns a class path entry for each directory of jars.
 func Jars(dirs ...string) string {
@@ -118,28 +121,30 @@ func (j *JVM) Close() {
 	_ = os.RemoveAll(j.dir)
 }
 
-// StartMetastore starts one of major version 2, 3 or 4 on Derby, with real S3A on the endpoint.
+// StartMetastore starts one of the versions that scripts/hadoop names, on Derby, with real S3A on the endpoint.
 func StartMetastore(version, endpoint string) (*JVM, error) {
 	settings, jars := S3A(endpoint), Jars("spark", "s3a")
 	maps.Copy(settings, map[string]string{
 		"javax.jdo.option.ConnectionURL": "jdbc:derby:memory:metastore;create=true", "hive.metastore.warehouse.dir": "file://DIR/warehouse",
 		"datanucleus.schema.autoCreateAll": "true", "datanucleus.connectionPoolingType": "HikariCP", "hive.metastore.schema.verification": "false",
 	})
-	if version != "2" {
+	if version != Hive2 {
 		// Only Hadoop and logging come from Spark's jars, whose Hive and DataNucleus are older.
 		borrowed, err := filepath.Glob(Jars("spark"))
 		if err != nil {
 			return nil, err
 		}
-		jars = Jars("hive"+version, "s3a")
+		jars = Jars("hive"+version, "s3a", "hdfs")
 		for _, jar := range borrowed {
 			if name := filepath.Base(jar); strings.HasPrefix(name, "hadoop-") || strings.Contains(name, "log4j") || strings.HasPrefix(name, "slf4j") {
 				jars += ":" + jar
 			}
 		}
+		// The defaults of these two are classes of the query engine.
+		settings["metastore.task.threads.always"] = "org.apache.hadoop.hive.metastore.events.EventCleanerTask"
 		settings["metastore.expression.proxy"] = "org.apache.hadoop.hive.metastore.DefaultPartitionExpressionProxy"
 	}
-	return start("Metastore", jars, "thrift", settings, version)
+	return start("Metastore", jars, "thrift", settings, version[:1])
 }
 
 // StartHDFS starts a NameNode and a DataNode.
@@ -152,11 +157,12 @@ func StartHive(metastore, endpoint string) (*JVM, error) {
 		"hive.metastore.uris": metastore, "hive.exec.scratchdir": "file://DIR/scratch", "hive.cbo.enable": "false",
 		"hive.exec.max.dynamic.partitions": "100000", "fs.trash.interval": "10080", "hive.metastore.client.socket.timeout": "3600s",
 	})
-	return start("HiveShell", Jars("spark", "s3a"), "", settings)
+	return start("HiveShell", Jars("spark", "s3a", "hive"+Hive2), "", settings)
 }
 
 // Run gives Hive one command, as HiveShell.java describes, and returns its rows.
 func (j *JVM) Run(command string) (rows []string, err error) {
+	defer time.AfterFunc(commandTimeout, func() { _ = j.cmd.Process.Kill() }).Stop()
 	if _, err := fmt.Fprintln(j.in, command); err != nil {
 		return nil, err
 	}

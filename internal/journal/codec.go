@@ -112,7 +112,7 @@ func decode(data []byte, whole bool) (*Plan, error) {
 	if whole && !l.End {
 		err = errors.New("it is cut short")
 	}
-	return plan, format.Damaged(cmp.Or(lines.Err(), err, plan.Check(), plan.checkOrder()))
+	return plan, format.Damaged(cmp.Or(lines.Err(), plan.Check(), plan.checkOrder(), err))
 }
 
 func open(data []byte) (Header, *bufio.Scanner, error) {

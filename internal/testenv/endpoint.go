@@ -47,14 +47,14 @@ func Isolate() error {
 			return err
 		}
 	}
-	return nil
+	return os.Unsetenv("AWS_PROFILE")
 }
 
 // isolation returns the variables that keep AWS clients from this machine's credentials.
 func isolation() []string {
 	return []string{
 		"AWS_ACCESS_KEY_ID=" + s3test.AccessKey, "AWS_SECRET_ACCESS_KEY=" + s3test.SecretKey, "AWS_SESSION_TOKEN=",
-		"AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true", "AWS_PROFILE=",
+		"AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true",
 		"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"reflect"
 	"sync/atomic"
 	"syscall"
 
@@ -90,11 +91,8 @@ func (s *Store) Read(ctx context.Context, source store.Object, offset int64, int
 			return err
 		}
 		defer func() { _ = file.Close() }()
-		if _, err = file.ReadAt(into, offset); err == nil && offset+int64(len(into)) == source.Size {
-			// The NameNode's size leaves out what a writer has only flushed.
-			if more, _ := file.Read(make([]byte, 1)); more > 0 {
-				return fail(store.ErrPrecondition, "it is still being written")
-			}
+		if _, err = file.ReadAt(into, offset); isOpenForWriting(file) {
+			return fail(store.ErrPrecondition, "it is still being written")
 		}
 		// The version is checked again, so that a write during the read shows.
 		if _, changed := statVersion(client, source); changed != nil {
@@ -105,6 +103,13 @@ func (s *Store) Read(ctx context.Context, source store.Object, offset int64, int
 		}
 		return err
 	})
+}
+
+// isOpenForWriting reads what the client has learnt from the NameNode but does not
+// export. Such a file's size and time say nothing of what its writer will add.
+func isOpenForWriting(file *hdfs.FileReader) bool {
+	_, _ = file.Read(nil) // This fetches the blocks, if no read has.
+	return reflect.ValueOf(file).Elem().FieldByName("underConstruction").Bool()
 }
 
 // Delete implements store.Store. Files go in parallel, and then directories in the

@@ -9,14 +9,15 @@ import org.apache.hadoop.hdfs.MiniDFSCluster;
 public final class Hdfs {
   private Hdfs() {}
 
-  /** Prints the NameNode's port. The file /open/file is left as by a writer at work. */
+  /** Prints the NameNode's port, and serves until its input ends. /open/file has a writer at work. */
   public static void main(String[] args) throws Exception {
     try (var cluster = new MiniDFSCluster.Builder(new Configuration(), new File("dfs")).build();
         var open = cluster.getFileSystem().create(new Path("/open/file"))) {
       open.writeBytes("flushed");
       open.hflush();
       System.out.println("READY " + cluster.getNameNodePort());
-      Thread.currentThread().join();
+      System.in.readAllBytes();
+      System.exit(0);
     }
   }
 }

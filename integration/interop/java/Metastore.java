@@ -16,13 +16,19 @@ public final class Metastore {
 
   private Metastore() {}
 
-  /** Takes the major version, and prints the port. */
+  /** Takes the major version, prints the port, and serves until its input ends. */
   public static void main(String[] args) throws Exception {
+    Thread.currentThread().setUncaughtExceptionHandler((thread, failure) -> {
+      failure.printStackTrace();
+      System.exit(1);
+    });
     var socket = new TServerSocket(new InetSocketAddress("127.0.0.1", 0));
     var options = new TThreadPoolServer.Args(socket);
     options.processor(new ThriftHiveMetastore.Processor<>(handler(args[0])));
     System.out.println("READY " + socket.getServerSocket().getLocalPort());
-    new TThreadPoolServer(options).serve();
+    new Thread(new TThreadPoolServer(options)::serve).start();
+    System.in.readAllBytes();
+    System.exit(0);
   }
 
   /** Each version keeps the same two steps in other classes. */

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Names the jars that the interop tests need beside pyspark's. Each profile fills one directory. -->
+<!-- Names the jars that the interop tests need beside pyspark's. Each run fills one directory, from one profile. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>s3mover</groupId>
@@ -9,6 +9,7 @@
   <properties>
     <!-- The Hadoop that pyspark carries. -->
     <hadoop>3.4.2</hadoop>
+    <hive>2.3.10</hive>
   </properties>
   <dependencyManagement>
     <dependencies>
@@ -42,14 +43,24 @@
       </dependencies>
     </profile>
     <profile>
-      <id>hive3</id>
+      <!-- Hive's SQL front end needs this, and pyspark leaves it out. -->
+      <id>hive2</id>
       <dependencies>
         <dependency>
-          <groupId>org.apache.hive</groupId><artifactId>hive-standalone-metastore</artifactId><version>3.1.3</version>
+          <groupId>org.apache.hive</groupId><artifactId>hive-llap-common</artifactId><version>${hive}</version>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>hive3</id>
+      <dependencies>
+        <dependency><groupId>commons-collections</groupId><artifactId>commons-collections</artifactId><version>3.2.2</version></dependency>
+        <dependency>
+          <groupId>org.apache.hive</groupId><artifactId>hive-standalone-metastore</artifactId><version>${hive}</version>
           <exclusions>
             <exclusion><groupId>org.apache.hadoop</groupId><artifactId>*</artifactId></exclusion>
             <exclusion><groupId>org.apache.logging.log4j</groupId><artifactId>*</artifactId></exclusion>
-            <exclusion><groupId>org.slf4j</groupId><artifactId>*</artifactId></exclusion>
           </exclusions>
         </dependency>
       </dependencies>
@@ -58,11 +69,10 @@
       <id>hive4</id>
       <dependencies>
         <dependency>
-          <groupId>org.apache.hive</groupId><artifactId>hive-standalone-metastore-server</artifactId><version>4.0.1</version>
+          <groupId>org.apache.hive</groupId><artifactId>hive-standalone-metastore-server</artifactId><version>${hive}</version>
           <exclusions>
             <exclusion><groupId>org.apache.hadoop</groupId><artifactId>*</artifactId></exclusion>
             <exclusion><groupId>org.apache.logging.log4j</groupId><artifactId>*</artifactId></exclusion>
-            <exclusion><groupId>org.slf4j</groupId><artifactId>*</artifactId></exclusion>
           </exclusions>
         </dependency>
       </dependencies>
