@@ -7,7 +7,7 @@ LINTERS := golangci-lint=golangci-lint=2.12.2 shellcheck=shellcheck
 .PHONY: build demo test interop lint bench docs
 
 build:
-	go build -o bin/ ./cmd/s3mover
+	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/s3mover
 
 demo: build
 	@scripts/demo
@@ -27,7 +27,7 @@ lint:
 # BENCH passes flags, as in: make bench BENCH='-only mv-remote -runs 1'
 bench: build
 	go build -o bin/ ./bench
-	scripts/tools $(MINIO) $(PEERS) -- bin/bench $(BENCH)
+	scripts/tools $(MINIO) $(PEERS) $(TEMPORAL) -- scripts/hadoop bin/bench $(BENCH)
 
 # Rewrites the generated parts of docs/.
 docs:

@@ -1,4 +1,4 @@
-// Command bench times s3mover beside s5cmd, mc and rclone, in one run, and
+// Command bench times s3mover beside s5cmd, mc, rclone and Hive, in one run, and
 // checks what each tool left in the store. It prints Markdown tables.
 package main
 
@@ -14,6 +14,7 @@ import (
 	"runtime/pprof"
 	"time"
 
+	"github.com/s3mover/s3mover/internal/daemon"
 	"github.com/s3mover/s3mover/mover"
 )
 
@@ -43,9 +44,10 @@ func run(ctx context.Context) error {
 	only := flag.String("only", "", "run just the scenarios whose names match this expression")
 	tools := flag.String("tools", "", "run just the rows whose names match this expression")
 	job := flag.String("job", "", "run this JSON job through the library, as the library rows do")
+	server := flag.String("server", "", "send -job to the daemon at this address instead")
 	flag.Parse()
 	if *job != "" {
-		return runLibrary(ctx, *job)
+		return runLibrary(ctx, *job, *server)
 	}
 	wanted, err := regexp.Compile(*only)
 	if err != nil {
@@ -61,10 +63,17 @@ func run(ctx context.Context) error {
 			}
 		}
 	}
+	for _, t := range trials() {
+		if wanted.MatchString(t.name) {
+			if err := t.run(ctx, opts); err != nil {
+				return fmt.Errorf("%s: %w", t.name, err)
+			}
+		}
+	}
 	return nil
 }
 
-func runLibrary(ctx context.Context, encoded string) error {
+func runLibrary(ctx context.Context, encoded, server string) error {
 	var job mover.Job
 	if err := json.Unmarshal([]byte(encoded), &job); err != nil {
 		return err
@@ -85,10 +94,19 @@ func runLibrary(ctx context.Context, encoded string) error {
 	}
 	defer m.Close()
 	out := bufio.NewWriter(os.Stdout)
-	_, err = m.Run(ctx, job, mover.Observer{Event: func(event mover.Event) {
-		if event.Type == mover.Object {
+	observer := mover.Observer{Event: func(event mover.Event) {
+		switch event.Type {
+		case mover.Object:
 			_, _ = fmt.Fprintln(out, event.Location) // Flush returns the error.
+		case mover.Statistics:
+			_, _ = fmt.Fprintln(out, *event.Files)
+		default:
 		}
-	}})
+	}}
+	if server == "" {
+		_, err = m.Run(ctx, job, observer)
+	} else {
+		_, err = daemon.NewClient(server, "").Run(ctx, job, observer, false)
+	}
 	return errors.Join(err, out.Flush())
 }

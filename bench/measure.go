@@ -19,7 +19,10 @@ import (
 // slowRun is the time beyond which a row is not repeated.
 const slowRun = 20 * time.Second
 
-var peakPattern = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
+var (
+	peakPattern    = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
+	catalogPattern = regexp.MustCompile(`[\d.]+ s in the catalog`)
+)
 
 // scenario is one piece of work that several tools do.
 type scenario struct {
@@ -32,14 +35,17 @@ type scenario struct {
 	contenders []contender
 }
 
-// check judges the store, and the number of lines that the tool printed.
-type check func(ctx context.Context, lines int) error
+// check judges the store, and what the tool printed.
+type check func(ctx context.Context, printed output) error
 
 // contender is one tool at one set of flags.
 type contender struct {
 	name string
 	// commands run in turn. Their arguments may use the words that site.command expands.
 	commands [][]string
+	// hive holds commands for Hive instead. Services start before the clock does; their CPU and memory count.
+	hive     []string
+	services [][]string
 	// ours rows must succeed, and are never stopped.
 	ours bool
 }
@@ -48,6 +54,8 @@ type result struct {
 	wall, cpu           time.Duration
 	peakBytes           int
 	requests, throttled int
+	// inCatalog is what s3mover says that it waited for the metastore.
+	inCatalog string
 	// problem is why a peer's time does not count.
 	problem string
 }
@@ -87,8 +95,15 @@ func (r result) row(name string, objects int, first time.Duration) string {
 	if r.throttled > 0 {
 		requests += fmt.Sprintf(" (%.1f%% refused)", 100*float64(r.throttled)/float64(r.requests))
 	}
-	return fmt.Sprintf("| %s | %.2f | %s | %.2fx | %s | %.2f | %d |", name, r.wall.Seconds(), humanize.Comma(int64(float64(objects)/r.wall.Seconds())),
-		r.wall.Seconds()/first.Seconds(), requests, r.cpu.Seconds(), r.peakBytes/1e6)
+	if r.inCatalog != "" {
+		name += " (" + r.inCatalog + ")"
+	}
+	cost := " | "
+	if r.cpu > 0 {
+		cost = fmt.Sprintf("%.2f | %d", r.cpu.Seconds(), r.peakBytes/1e6)
+	}
+	return fmt.Sprintf("| %s | %.3g | %s | %.2fx | %s | %s |", name, r.wall.Seconds(), humanize.Comma(int64(float64(objects)/r.wall.Seconds())),
+		r.wall.Seconds()/first.Seconds(), requests, cost)
 }
 
 // once times one contender on a store of its own.
@@ -102,27 +117,42 @@ func (s scenario) once(ctx context.Context, opts options, c contender) (r result
 	if err != nil {
 		return r, fmt.Errorf("seed: %w", err)
 	}
-	at.beginMeasuring()
-	limited, cancel := context.WithTimeout(ctx, map[bool]time.Duration{true: time.Hour, false: opts.limit}[c.ours])
-	defer cancel()
-	var lines lineCounter
-	for _, command := range c.commands {
-		if err = r.add(at.command(limited, command), &lines); err != nil {
-			break
+	services := make([]*service, len(c.services))
+	for i, words := range c.services {
+		if services[i], err = at.startService(ctx, words); err != nil {
+			return r, err
 		}
 	}
+	at.beginMeasuring()
+	limit := map[bool]time.Duration{true: time.Hour, false: opts.limit}[c.ours]
+	if c.hive != nil {
+		limit = hiveLimit
+	}
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var lines output
+	for i := 0; i < len(c.commands) && err == nil; i++ {
+		err = r.add(at.command(limited, c.commands[i]), &lines)
+	}
+	for i := 0; i < len(c.hive) && err == nil; i++ {
+		err = at.runHive(limited, c.hive[i], &r)
+	}
+	for _, service := range services {
+		err = errors.Join(err, service.stop(&r))
+	}
+	r.inCatalog = catalogPattern.FindString(lines.last)
 	if at.Fake != nil {
 		stats := at.Fake.TakeStats()
 		r.requests, r.throttled = stats.Requests, stats.Throttled
 	}
 	if err == nil {
-		err = verify(ctx, int(lines))
+		err = verify(ctx, lines)
 	}
 	switch {
 	case err == nil || c.ours || errors.Is(err, exec.ErrNotFound):
 		return r, err
 	case limited.Err() != nil:
-		r.problem = fmt.Sprintf("stopped at %.0f", opts.limit.Seconds())
+		r.problem = fmt.Sprintf("stopped at %.0f", limit.Seconds())
 	default:
 		fmt.Fprintf(os.Stderr, "%s: %.300s\n", c.name, err)
 		r.problem = fmt.Sprintf("failed after %.0f", r.wall.Seconds())
@@ -132,7 +162,7 @@ func (s scenario) once(ctx context.Context, opts options, c contender) (r result
 
 // add runs a command and adds its cost. Peak memory is polled, since the
 // kernel's own figure would include the memory of this process at the fork.
-func (r *result) add(cmd *exec.Cmd, lines *lineCounter) error {
+func (r *result) add(cmd *exec.Cmd, lines *output) error {
 	var messages bytes.Buffer
 	cmd.Stdout, cmd.Stderr = lines, &messages
 	start := time.Now()
@@ -165,9 +195,13 @@ func peakMemory(pid int) int {
 	return 0
 }
 
-type lineCounter int
+// output is the number of lines that a tool printed, and their end.
+type output struct {
+	count int
+	last  string
+}
 
-func (c *lineCounter) Write(data []byte) (int, error) {
-	*c += lineCounter(bytes.Count(data, []byte("\n")))
+func (c *output) Write(data []byte) (int, error) {
+	c.count, c.last = c.count+bytes.Count(data, []byte("\n")), string(data[max(len(data)-1000, 0):])
 	return len(data), nil
 }

@@ -1,10 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,6 +15,7 @@ import (
 func scenarios() []scenario {
 	ours := moveRows(instant)[:1]
 	return []scenario{
+		startUp(),
 		move("mv-remote", "Move 30,000 files of 1 KiB in 500 partitions", remote, partitioned(500, 60), moveRows(remote)),
 		move("mv-minio", "Move 6,000 files of 1 KiB in 100 partitions", onMinIO, partitioned(100, 60), moveRows(onMinIO)),
 		move("mv-throttled", "Move 24,000 files, with 3,500 writes a second allowed", throttled, partitioned(400, 60), brief(moveRows(throttled))),
@@ -37,17 +38,42 @@ func scenarios() []scenario {
 		list("ls-flat", "List 200,000 files with hashed names", hashed(200_000).sized(64)),
 		list("ls-skewed", "List 200,000 files, nine in ten of them in one partition", skewed(200_000).sized(64)),
 		list("ls-deep", "List 200,000 files in five levels of partitions", deep(200_000).sized(64)),
-		purge(), expunge(), undo(),
+		purge(), expunge(), undo(), restore(), stat(),
 		upload("upload-small", "Upload 3,000 files of 16 KiB", partitioned(100, 30).sized(16<<10)),
 		upload("upload-large", "Upload 4 files of 256 MiB", hashed(4).sized(256<<20)),
 		download("download-small", "Download 3,000 files of 16 KiB", partitioned(100, 30).sized(16<<10)),
 		download("download-large", "Download 4 files of 256 MiB", hashed(4).sized(256<<20)),
+
+		move("limit-remote", "The adaptive limit: 10,000 files", remote, partitioned(250, 40), slices.Delete(fixedRows(), 1, 3)),
+		move("limit-minio", "The adaptive limit: 4,000 files", onMinIO, partitioned(100, 40), fixedRows()),
+		move("limit-throttled", "The adaptive limit: 16,000 files", throttled, partitioned(400, 40), slices.Delete(fixedRows(), 1, 2)),
+
+		onWorkers(move("temporal-mv", "Move 100,000 files on Temporal", remote, partitioned(2000, 50).sized(64), ours)),
+		onWorkers(overwrite("temporal-overwrite", "Overwrite 40,000 files in 1,000 partitions on Temporal", remote, partitioned(1000, 40).sized(64), tree{}, false)),
+
+		hiveOverwrite("hive-overwrite-remote", remote), hiveOverwrite("hive-overwrite-minio", onMinIO),
+		hiveRepair("hive-repair-remote", remote), largeRepair(),
+	}
+}
+
+func startUp() scenario {
+	return scenario{"start", "Start and print the version", instant, 1, func(context.Context, *site) (check, error) { return mentions("v"), nil },
+		[]contender{row("s3mover", "S3MOVER --version"), row("s5cmd", "s5cmd version")}}
+}
+
+// mentions checks the end of what a tool printed, less its commas.
+func mentions(wanted any) check {
+	return func(_ context.Context, printed output) error {
+		if !strings.Contains(strings.ReplaceAll(printed.last, ",", ""), fmt.Sprint(wanted)) {
+			return fmt.Errorf("it printed %q, without %v", printed.last, wanted)
+		}
+		return nil
 	}
 }
 
 func move(name, title string, p profile, files tree, rows []contender) scenario {
 	return scenario{name, title, p, files.count, func(ctx context.Context, at *site) (check, error) {
-		return func(ctx context.Context, _ int) error {
+		return func(ctx context.Context, _ output) error {
 			return errors.Join(at.holds(ctx, "dst/", files), at.holds(ctx, "src/", tree{}))
 		}, at.put(ctx, "src/", files)
 	}, rows}
@@ -60,11 +86,11 @@ func seedOverwrite(ctx context.Context, at *site, files tree) error {
 func overwrite(name, title string, p profile, files, others tree, withPeers bool) scenario {
 	rows := []contender{row("s3mover", "S3MOVER load --overwrite S3:stage S3:wh/t")}
 	if withPeers {
-		rows = append(rows, libraryRow(mover.Job{Kind: mover.Load, Source: "S3:stage", Destination: "S3:wh/t", Overwrite: true}))
+		rows = interfaces("load --overwrite S3:stage S3:wh/t", mover.Job{Kind: mover.Load, Source: "S3:stage", Destination: "S3:wh/t", Overwrite: true})
 		rows = append(rows, s5cmdRows("mv twice", workersFor(p), "mv S3:wh/t/* S3:wh/.Trash/old/wh/t/", "mv S3:stage/* S3:wh/t/")...)
 	}
 	return scenario{name, title, p, files.count, func(ctx context.Context, at *site) (check, error) {
-		return func(ctx context.Context, _ int) error {
+		return func(ctx context.Context, _ output) error {
 			return errors.Join(at.holds(ctx, "wh/t/", files.plus(others)), at.holdsSaved(ctx, files.old()), at.holds(ctx, "stage/", tree{}))
 		}, errors.Join(seedOverwrite(ctx, at, files), at.put(ctx, "wh/t/", others))
 	}, rows}
@@ -72,17 +98,16 @@ func overwrite(name, title string, p profile, files, others tree, withPeers bool
 
 func list(name, title string, files tree) scenario {
 	return scenario{name, title, remote, files.count, func(ctx context.Context, at *site) (check, error) {
-		return func(_ context.Context, lines int) error {
-			if lines != files.count {
-				return fmt.Errorf("it listed %d files of %d", lines, files.count)
+		return func(_ context.Context, printed output) error {
+			if printed.count != files.count {
+				return fmt.Errorf("it listed %d files of %d", printed.count, files.count)
 			}
 			return nil
 		}, at.put(ctx, "src/", files)
-	}, []contender{
-		row("s3mover", "S3MOVER ls -r S3:src"), libraryRow(mover.Job{Kind: mover.List, Source: "S3:src", Recursive: true}),
+	}, append(interfaces("ls -r S3:src", mover.Job{Kind: mover.List, Source: "S3:src", Recursive: true}),
 		row("s5cmd", "s5cmd ls S3:src/*"), row("mc", "mc ls -r MC:src/"),
 		row("rclone", "rclone -q lsf -R --files-only --fast-list RCLONE:src"),
-	}}
+	)}
 }
 
 func removalRows(prefix string) []contender {
@@ -92,8 +117,8 @@ func removalRows(prefix string) []contender {
 func purge() scenario {
 	files := partitioned(1000, 100).sized(64)
 	return scenario{"rm-purge", "Delete 100,000 files for good", remote, files.count, func(ctx context.Context, at *site) (check, error) {
-		return func(ctx context.Context, _ int) error { return at.holds(ctx, "", tree{}) }, at.put(ctx, "wh/t/", files)
-	}, append([]contender{row("s3mover", "S3MOVER rm --purge S3:wh/t"), libraryRow(mover.Job{Kind: mover.Remove, Source: "S3:wh/t", Purge: true})}, removalRows("wh/t/")...)}
+		return func(ctx context.Context, _ output) error { return at.holds(ctx, "", tree{}) }, at.put(ctx, "wh/t/", files)
+	}, append(interfaces("rm --purge S3:wh/t", mover.Job{Kind: mover.Remove, Source: "S3:wh/t", Purge: true}), removalRows("wh/t/")...)}
 }
 
 func expunge() scenario {
@@ -102,8 +127,9 @@ func expunge() scenario {
 		if err := at.put(ctx, "wh/t/", files); err != nil {
 			return nil, err
 		}
-		return func(ctx context.Context, _ int) error { return at.holds(ctx, "", tree{}) }, at.prepare(ctx, mover.Job{Kind: mover.Remove, Source: at.At("wh/t")})
-	}, append([]contender{row("s3mover", "S3MOVER trash expunge --set fs.trash.interval=0 S3:wh")}, removalRows("wh/.Trash/")...)}
+		return func(ctx context.Context, _ output) error { return at.holds(ctx, "", tree{}) }, at.prepare(ctx, mover.Job{Kind: mover.Remove, Source: at.At("wh/t")})
+	}, append(interfaces("trash expunge --set fs.trash.interval=0 S3:wh",
+		mover.Job{Kind: mover.Expunge, Destination: "S3:wh", Settings: map[string]string{"fs.trash.interval": "0"}}), removalRows("wh/.Trash/")...)}
 }
 
 func undo() scenario {
@@ -112,16 +138,29 @@ func undo() scenario {
 		if err := seedOverwrite(ctx, at, files); err != nil {
 			return nil, err
 		}
-		if err := at.prepare(ctx, mover.Job{Kind: mover.Load, Source: at.At("stage"), Destination: at.At("wh/t"), Overwrite: true}); err != nil {
-			return nil, err
-		}
-		saved, err := at.inventory(ctx, "wh/.Trash/")
-		at.entry, _, _ = strings.Cut(slices.Min(slices.Collect(maps.Keys(saved))), "/")
-		return func(ctx context.Context, _ int) error {
+		err := at.prepare(ctx, mover.Job{Kind: mover.Load, Source: at.At("stage"), Destination: at.At("wh/t"), Overwrite: true})
+		return func(ctx context.Context, _ output) error {
 			return errors.Join(at.holds(ctx, "wh/t/", files.old()), at.holdsSaved(ctx, files))
 		}, err
-	}, append([]contender{row("s3mover", "S3MOVER undo S3:wh/t")},
+	}, append(interfaces("undo S3:wh/t", mover.Job{Kind: mover.Undo, Destination: "S3:wh/t"}),
 		s5cmdRows("mv twice", workersFor(remote), "mv S3:wh/t/* S3:wh/.Trash/new/wh/t/", "mv S3:wh/.Trash/ENTRY/wh/t/* S3:wh/t/")...)}
+}
+
+func restore() scenario {
+	files := partitioned(500, 20)
+	return scenario{"restore", "Restore 10,000 files from the trash", remote, files.count, func(ctx context.Context, at *site) (check, error) {
+		return func(ctx context.Context, _ output) error { return at.holds(ctx, "wh/t/", files) },
+			cmp.Or(at.put(ctx, "wh/t/", files), at.prepare(ctx, mover.Job{Kind: mover.Remove, Source: at.At("wh/t")}))
+	}, append(interfaces("trash restore S3:wh/t", mover.Job{Kind: mover.Restore, Destination: "S3:wh/t"}),
+		s5cmdRows("mv", []string{"1024"}, "mv S3:wh/.Trash/ENTRY/wh/t/* S3:wh/t/")...)}
+}
+
+func stat() scenario {
+	files := partitioned(1000, 100).sized(64)
+	return scenario{"stat", "Measure a table of 100,000 files", remote, files.count, func(ctx context.Context, at *site) (check, error) {
+		return mentions(files.count), at.put(ctx, "wh/t/", files)
+	}, append(interfaces("stat S3:wh/t", mover.Job{Kind: mover.Stat, Destination: "S3:wh/t"}),
+		row("s5cmd du", "s5cmd du S3:wh/t/*"), row("rclone size", "rclone -q size --fast-list RCLONE:wh/t"))}
 }
 
 func transferRows(from, to [4]string) []contender {
@@ -141,7 +180,7 @@ func spellings(local bool) [4]string {
 
 func upload(name, title string, files tree) scenario {
 	return scenario{name, title, onMinIO, files.count, func(_ context.Context, at *site) (check, error) {
-		return func(ctx context.Context, _ int) error {
+		return func(ctx context.Context, _ output) error {
 			return errors.Join(at.holds(ctx, "files/", files), at.holdsLocally(tree{}))
 		}, testenv.WriteTree(at.dir, files.files("files/"))
 	}, transferRows(spellings(true), spellings(false))}
@@ -149,7 +188,7 @@ func upload(name, title string, files tree) scenario {
 
 func download(name, title string, files tree) scenario {
 	return scenario{name, title, onMinIO, files.count, func(ctx context.Context, at *site) (check, error) {
-		return func(ctx context.Context, _ int) error {
+		return func(ctx context.Context, _ output) error {
 			return errors.Join(at.holds(ctx, "files/", tree{}), at.holdsLocally(files))
 		}, at.put(ctx, "files/", files)
 	}, transferRows(spellings(false), spellings(true))}

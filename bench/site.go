@@ -9,9 +9,12 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path"
 	"runtime"
+	"slices"
 	"strings"
 
+	"github.com/s3mover/s3mover/internal/hivetest"
 	"github.com/s3mover/s3mover/internal/memstore"
 	"github.com/s3mover/s3mover/internal/s3test"
 	"github.com/s3mover/s3mover/internal/testenv"
@@ -35,6 +38,10 @@ type site struct {
 	dir, binary string
 	// entry is the trash entry that seeding made, if any.
 	entry string
+	// The servers that seeding started, if any.
+	temporal, metastore string
+	hive                *hivetest.JVM
+	closers             []func()
 }
 
 func openSite(ctx context.Context, p profile, binary string) (*site, error) {
@@ -57,6 +64,9 @@ func openSite(ctx context.Context, p profile, binary string) (*site, error) {
 }
 
 func (s *site) close() {
+	for _, stop := range slices.Backward(s.closers) {
+		stop()
+	}
 	s.Close()
 	_ = os.RemoveAll(s.dir)
 }
@@ -68,14 +78,17 @@ func (s *site) beginMeasuring() {
 	}
 }
 
-// command expands these words: S3MOVER and BENCH are programs, DIR is the local
-// directory, ENTRY the trash entry, and S3:, MC: and RCLONE: each start a key as that tool spells it.
+// expand replaces these words: S3MOVER and BENCH are programs, DIR is the local directory, ENTRY the trash
+// entry, TEMPORAL and METASTORE are addresses, and S3:, S3A:, MC: and RCLONE: each start a key as that tool spells it.
+func (s *site) expand(text string) string {
+	return strings.NewReplacer("S3MOVER", s.binary, "BENCH", os.Args[0], "DIR", s.dir, "ENTRY", s.entry, "TEMPORAL", s.temporal, "METASTORE", s.metastore,
+		"S3:", s.At(""), "S3A:", "s3a://"+s.Name+"/", "MC:", "store/"+s.Name+"/", "RCLONE:", "store:"+s.Name+"/").Replace(text)
+}
+
 func (s *site) command(ctx context.Context, words []string) *exec.Cmd {
-	expand := strings.NewReplacer("S3MOVER", s.binary, "BENCH", os.Args[0], "DIR", s.dir, "ENTRY", s.entry,
-		"S3:", s.At(""), "MC:", "store/"+s.Name+"/", "RCLONE:", "store:"+s.Name+"/")
 	args := make([]string, len(words))
 	for i, word := range words {
-		args[i] = expand.Replace(word)
+		args[i] = s.expand(word)
 	}
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Env = append(s.Environ(), "HOME="+s.dir, profileVariable+"="+os.Getenv(profileVariable), "PATH="+os.Getenv("PATH"), "S3_ENDPOINT_URL="+s.URL, "MC_REGION=us-east-1",
@@ -147,8 +160,17 @@ func (s *site) inventory(ctx context.Context, prefix string) (map[string]store.O
 
 // holds checks that prefix has exactly the tree's files.
 func (s *site) holds(ctx context.Context, prefix string, t tree) error {
+	return s.holdsOnly(ctx, prefix, t, func(string, store.Object) bool { return false })
+}
+
+// holdsAmongMarkers passes over the directory markers that S3A leaves.
+func (s *site) holdsAmongMarkers(ctx context.Context, prefix string, t tree) error {
+	return s.holdsOnly(ctx, prefix, t, func(key string, _ store.Object) bool { return strings.HasSuffix("/"+key, "/") })
+}
+
+func (s *site) holdsOnly(ctx context.Context, prefix string, t tree, ignore func(string, store.Object) bool) error {
 	found, err := s.inventory(ctx, prefix)
-	if err != nil || len(found) != t.count {
+	if maps.DeleteFunc(found, ignore); err != nil || len(found) != t.count {
 		return cmp.Or(err, fmt.Errorf("%s has %d files, not %d", prefix, len(found), t.count))
 	}
 	for i := range t.count {
@@ -198,6 +220,7 @@ func (s *site) prepare(ctx context.Context, job mover.Job) error {
 		return err
 	}
 	defer m.Close()
-	_, err = m.Run(ctx, job, mover.Observer{})
+	summary, err := m.Run(ctx, job, mover.Observer{})
+	s.entry = path.Base(summary.Trash)
 	return err
 }

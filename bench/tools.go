@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/s3mover/s3mover/mover"
@@ -14,6 +15,28 @@ func row(name string, commands ...string) contender {
 		c.commands = append(c.commands, strings.Fields(command))
 	}
 	return c
+}
+
+const socket, serve = "unix://DIR/api.sock", "S3MOVER serve --state-dir DIR --allow S3: --allow DIR"
+
+// interfaces returns the rows of one job: as a command, through the daemon, and through the library.
+func interfaces(command string, job mover.Job) []contender {
+	library := libraryRow(job)
+	served := row("s3mover, daemon", "S3MOVER "+command+" --server "+socket)
+	if job.Kind == mover.List {
+		served.commands = [][]string{append(slices.Clone(library.commands[0]), "-server", socket)}
+	}
+	served.services = [][]string{strings.Fields(serve)}
+	return []contender{row("s3mover", "S3MOVER "+command), served, library}
+}
+
+// fixedRows hold the requests in flight at several numbers, beside the adaptive limit.
+func fixedRows() []contender {
+	rows := []contender{row("s3mover", "S3MOVER mv S3:src S3:dst")}
+	for _, n := range []string{"16", "64", "256", "512", "1024"} {
+		rows = append(rows, row("s3mover, fixed at "+n, "S3MOVER mv --set s3mover.threads.adaptive=false --set fs.s3a.threads.max="+n+" S3:src S3:dst"))
+	}
+	return rows
 }
 
 func libraryRow(job mover.Job) contender {
@@ -50,7 +73,7 @@ func workersFor(p profile) []string {
 
 func moveRows(p profile) []contender {
 	workers := workersFor(p)
-	rows := []contender{row("s3mover", "S3MOVER mv S3:src S3:dst"), libraryRow(mover.Job{Kind: mover.Move, Source: "S3:src", Destination: "S3:dst"})}
+	rows := interfaces("mv S3:src S3:dst", mover.Job{Kind: mover.Move, Source: "S3:src", Destination: "S3:dst"})
 	rows = append(rows, row("s3mover, "+workers[0]+" threads", "S3MOVER mv --threads "+workers[0]+" S3:src S3:dst"))
 	rows = append(rows, s5cmdRows("mv", workers, "mv S3:src/* S3:dst/")...)
 	rows = append(rows, s5cmdRows("cp and rm", workers, "cp S3:src/* S3:dst/", "rm S3:src/*")...)
@@ -64,7 +87,7 @@ func moveRows(p profile) []contender {
 func brief(rows []contender) []contender {
 	var kept []contender
 	for _, c := range rows {
-		if c.name == "s3mover" || strings.HasPrefix(c.name, "s5cmd") && !strings.Contains(c.name, " and ") {
+		if c.name == "s3mover" || c.name == "s5cmd mv, 256 workers" || c.name == "s5cmd mv, 1024 workers" {
 			kept = append(kept, c)
 		}
 	}

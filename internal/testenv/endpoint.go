@@ -30,8 +30,9 @@ type Endpoint struct {
 	URL    string
 	Client *minio.Client
 	// Fake is nil for a real store.
-	Fake *s3test.Server
-	stop func()
+	Fake      *s3test.Server
+	stop      func()
+	transport *http.Transport
 }
 
 // Environ returns the variables that point AWS clients at the endpoint, and at nothing else.
@@ -58,6 +59,9 @@ func isolation() []string {
 		"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 	}
 }
+
+// CloseIdleConnections drops the seeding client's, so that the server counts only the product's.
+func (e *Endpoint) CloseIdleConnections() { e.transport.CloseIdleConnections() }
 
 // Close stops the server, and deletes its data.
 func (e *Endpoint) Close() { e.stop() }
@@ -172,9 +176,10 @@ func AwaitHTTP(url string) error {
 func Connect(url string) (*Endpoint, error) { return connect(&Endpoint{URL: url, stop: func() {}}) }
 
 func connect(endpoint *Endpoint) (_ *Endpoint, err error) {
+	endpoint.transport = &http.Transport{MaxIdleConnsPerHost: parallelism, DisableCompression: true}
 	endpoint.Client, err = minio.New(strings.TrimPrefix(endpoint.URL, "http://"), &minio.Options{
 		Creds: credentials.NewStaticV4(s3test.AccessKey, s3test.SecretKey, ""), Region: "us-east-1",
-		Transport: &http.Transport{MaxIdleConnsPerHost: parallelism, DisableCompression: true},
+		Transport: endpoint.transport,
 	})
 	return endpoint, err
 }

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"regexp"
+	"syscall"
+	"time"
+
+	"github.com/s3mover/s3mover/internal/hivetest"
+	"github.com/s3mover/s3mover/internal/testenv"
+)
+
+var readyPattern = regexp.MustCompile(`msg=ready .*metrics=(\S+)`)
+
+// service is a running s3mover serve or worker.
+type service struct {
+	*exec.Cmd
+	metrics string
+}
+
+func (s *site) startService(ctx context.Context, words []string) (*service, error) {
+	cmd := s.command(ctx, append(words, "--metrics-listen", "127.0.0.1:0"))
+	log, err := cmd.StderrPipe()
+	if err = errors.Join(err, cmd.Start()); err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	lines := bufio.NewScanner(log)
+	var last string
+	for lines.Scan() {
+		last = lines.Text()
+		if match := readyPattern.FindStringSubmatch(last); match != nil {
+			go func() { _, _ = io.Copy(io.Discard, log) }()
+			return &service{cmd, match[1]}, nil
+		}
+	}
+	return nil, fmt.Errorf("%s did not start: %s", words[1], last)
+}
+
+// stop adds what the service has cost to a result.
+func (s *service) stop(r *result) error {
+	r.peakBytes = max(r.peakBytes, peakMemory(s.Process.Pid))
+	err := errors.Join(s.Process.Signal(syscall.SIGTERM), s.Wait())
+	r.cpu += s.ProcessState.UserTime() + s.ProcessState.SystemTime()
+	return err
+}
+
+func (s *site) startTemporal(ctx context.Context) error {
+	ports, err := testenv.FreePorts(1)
+	if err != nil {
+		return err
+	}
+	s.temporal = "127.0.0.1:" + ports[0]
+	server := s.command(ctx, append([]string{"temporal"}, testenv.TemporalArguments(s.temporal)...))
+	if err := server.Start(); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, func() { _, _ = server.Process.Kill(), server.Wait() })
+	for range 300 {
+		if err = s.command(ctx, []string{"temporal", "workflow", "list", "--address", s.temporal}).Run(); err == nil {
+			break
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
+	return err
+}
+
+// startHive starts a metastore that has the table t at wh/t, and Hive's client.
+func (s *site) startHive() error {
+	metastore, err := hivetest.StartMetastore(hivetest.Hive2, s.URL)
+	if err != nil {
+		return err
+	}
+	s.metastore, s.closers = metastore.Address, append(s.closers, metastore.Close)
+	if s.hive, err = hivetest.StartHive(s.metastore, s.URL); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.hive.Close)
+	_, err = s.hive.Run(s.expand("CREATE EXTERNAL TABLE t (v string) PARTITIONED BY (day string) LOCATION 'S3A:wh/t'"))
+	return err
+}
+
+// runHive times one of Hive's commands, which only its JVM's end can stop.
+func (s *site) runHive(ctx context.Context, command string, r *result) error {
+	defer context.AfterFunc(ctx, s.hive.Close)()
+	start := time.Now()
+	_, err := s.hive.Run(s.expand(command))
+	r.wall += time.Since(start)
+	return err
+}
