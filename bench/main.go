@@ -39,8 +39,8 @@ func main() {
 func run(ctx context.Context) error {
 	var opts options
 	flag.StringVar(&opts.binary, "binary", "bin/s3mover", "the s3mover to time")
-	flag.IntVar(&opts.runs, "runs", 3, "runs per row, of which the median is shown; a row that takes over 20 s runs once")
-	flag.DurationVar(&opts.limit, "limit", 90*time.Second, "when to stop a peer")
+	flag.IntVar(&opts.runs, "runs", 3, "runs per row, of which the median is shown; a row that takes over 8 s runs once")
+	flag.DurationVar(&opts.limit, "limit", 40*time.Second, "when to stop a peer")
 	only := flag.String("only", "", "run just the scenarios whose names match this expression")
 	tools := flag.String("tools", "", "run just the rows whose names match this expression")
 	job := flag.String("job", "", "run this JSON job through the library, as the library rows do")

@@ -17,7 +17,7 @@ import (
 )
 
 // slowRun is the time beyond which a row is not repeated.
-const slowRun = 20 * time.Second
+const slowRun = 8 * time.Second
 
 var (
 	peakPattern    = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)

@@ -165,7 +165,7 @@ func stat() scenario {
 
 func transferRows(from, to [4]string) []contender {
 	return slices.Concat(
-		[]contender{row("s3mover", "S3MOVER mv "+from[0]+" "+to[0])},
+		interfaces("mv "+from[0]+" "+to[0], mover.Job{Kind: mover.Move, Source: from[0], Destination: to[0]}),
 		s5cmdRows("mv", workersFor(onMinIO), "mv "+from[1]+"* "+to[1]),
 		[]contender{row("mc mv", "mc -q mv -r "+from[2]+" "+to[2]), rcloneRow("16", "move "+from[3]+" "+to[3])})
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/s3mover/s3mover/internal/format"
@@ -30,7 +32,7 @@ func (e *execution) cleanSource() error {
 	})
 	var litter []store.Object
 	refilled := false
-	for page, err := range e.files.Walk(e.ctx, store.Query{Prefix: sources.prefix()}) {
+	for page, err := range e.files.WalkRanges(e.ctx, store.Query{Prefix: sources.prefix()}, sources.rangeEnds()) {
 		listErr = err
 		for _, object := range page {
 			key := object.Rel(e.plan.Source)
@@ -61,6 +63,8 @@ type sourceIndex struct {
 	plan   *journal.Plan
 	byFrom map[format.Bytes]*journal.Partition
 	names  commonStart
+	// cuts are planned keys, nearly a page apart.
+	cuts []string
 	// dirs are the local directories that cleaning may empty.
 	dirs transfer.Dirs
 }
@@ -71,6 +75,7 @@ func newSourceIndex(plan *journal.Plan) *sourceIndex {
 	if plan.Trash.Contains(top) {
 		top = plan.Trash
 	}
+	count := 0
 	add := func(name format.Bytes) {
 		s.names.add(name)
 		// A move's source may be one file, whose directory is not the job's to remove.
@@ -82,6 +87,9 @@ func newSourceIndex(plan *journal.Plan) *sourceIndex {
 		s.byFrom[part.From] = part
 		for _, file := range part.New {
 			add(part.From + file.Name)
+			if count++; count%(store.PageSize*9/10) == 0 && plan.Source.IsS3() {
+				s.cuts = append(s.cuts, transfer.Listable(file.In(plan.SourceOf(part)).Key))
+			}
 		}
 	}
 	for _, file := range plan.Litter {
@@ -95,6 +103,12 @@ func (s *sourceIndex) prefix() store.Location {
 		return s.plan.Source
 	}
 	return s.plan.Source.Join(s.names.prefix())
+}
+
+// rangeEnds lets the source be listed in one round trip, if it is as planned.
+func (s *sourceIndex) rangeEnds() []string {
+	slices.Sort(s.cuts)
+	return append(slices.DeleteFunc(slices.Compact(s.cuts), func(cut string) bool { return cut <= s.prefix().Key || strings.Contains(cut, "[minio") }), "")
 }
 
 // copied reports whether a listed source object is one that the table now has.

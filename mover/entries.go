@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -84,20 +85,28 @@ func (r *run) readRecord(ctx context.Context, entry trash.Entry) (*journal.Plan,
 
 // contents counts what an entry holds now of the subject.
 func (r *run) contents(ctx context.Context, entry trash.Entry, subject store.Location) (trash.Totals, error) {
-	var totals trash.Totals
+	return r.countContents(ctx, entry, subject, math.MaxInt64)
+}
+
+func (r *run) holdsAny(ctx context.Context, entry trash.Entry, subject store.Location) (bool, error) {
+	held, err := r.countContents(ctx, entry, subject, 1)
+	return held.Objects > 0, err
+}
+
+func (r *run) countContents(ctx context.Context, entry trash.Entry, subject store.Location, enough int64) (totals trash.Totals, _ error) {
 	within := entry.Dir
 	if entry.Table.Contains(subject) && entry.Table != subject.Dir() {
 		within = entry.Holding(subject.Bare())
 	}
 	for page, err := range r.files.Walk(ctx, store.Query{Prefix: within}) {
-		if err != nil {
-			return totals, err
-		}
 		for _, object := range page {
 			if entry.IsContent(object) && within.Contains(object.Location) {
 				totals.Objects++
 				totals.Bytes += object.Size
 			}
+		}
+		if err != nil || totals.Objects >= enough {
+			return totals, err
 		}
 	}
 	return totals, nil

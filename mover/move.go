@@ -128,7 +128,7 @@ func (m *move) feedDirectory(ctx context.Context) error {
 		}
 		return m.checkApart(ctx, m.from, m.to)
 	})
-	for page, err := range m.files.WalkUntil(ctx, store.Query{Prefix: m.from, After: string(keys.After)}, string(keys.Until)) {
+	for page, err := range m.files.WalkRanges(ctx, store.Query{Prefix: m.from, After: string(keys.After)}, []string{string(keys.Until)}) {
 		if err == nil {
 			err = ready()
 		}

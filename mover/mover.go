@@ -99,7 +99,7 @@ func New(config Config) (*Mover, error) {
 	})
 	m.stores = newStores(config, set, connections)
 	m.transfers = transfer.NewShared(transfer.Options{
-		Open: m.stores.open, Pool: m.pool, Timeout: set.RequestTimeout, OnAttempt: config.Monitor.Attempt,
+		Open: m.stores.open, MD5: m.stores.hasher.MD5, Pool: m.pool, Timeout: set.RequestTimeout, OnAttempt: config.Monitor.Attempt,
 		MultipartThreshold: set.MultipartThreshold, PartSize: set.MultipartSize, DeletePageSize: set.DeletePageSize,
 	})
 	if !set.BulkDelete {
@@ -112,6 +112,7 @@ func New(config Config) (*Mover, error) {
 func (m *Mover) Close() {
 	m.pool.Close()
 	m.stores.closeIdle()
+	m.stores.hasher.Close()
 }
 
 // TrashInterval returns how long the trash is kept under a job's settings.

@@ -46,7 +46,7 @@ func (r *run) restore(ctx context.Context) error {
 	s := &restore{table: r.openTable(entry.Table), from: *entry, subject: subject}
 	claim = lease.Claim{Source: entry.Holding(entry.Table), Scope: partition.NewScope(subject.Rel(entry.Table))}
 	return s.change(ctx, claim, func(ctx context.Context) (*draft, error) {
-		if held, err := r.contents(ctx, *entry, subject); held.Objects > 0 || err != nil {
+		if holds, err := r.holdsAny(ctx, *entry, subject); holds || err != nil {
 			return &draft{claim: claim, fill: s.fill}, err
 		}
 		done, err := s.adoptEarlier(ctx)
@@ -60,8 +60,7 @@ func (r *run) restore(ctx context.Context) error {
 // removedFrom reports whether the entry's job sent any file of subject to the trash.
 func (r *run) removedFrom(ctx context.Context, entry trash.Entry, subject store.Location) (bool, error) {
 	if entry.State != trash.Done {
-		held, err := r.contents(ctx, entry, subject)
-		return held.Objects > 0, err
+		return r.holdsAny(ctx, entry, subject)
 	}
 	if entry.Totals.Trashed == 0 || subject.Contains(entry.Table) {
 		return entry.Totals.Trashed > 0, nil

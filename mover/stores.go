@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/s3mover/s3mover/internal/digest"
 	"github.com/s3mover/s3mover/internal/settings"
 	"github.com/s3mover/s3mover/pool"
 	"github.com/s3mover/s3mover/store"
@@ -23,6 +24,7 @@ type stores struct {
 	local       store.Store
 	remote      store.Store
 	byBucket    sync.Map
+	hasher      digest.Hasher
 
 	mu        sync.Mutex
 	endpoints map[settings.S3]store.Store
@@ -65,7 +67,7 @@ func (s *stores) open(ctx context.Context, at store.Location) (store.Store, erro
 	}
 	set := s.settings.ForBucket(at.Bucket)
 	if s.endpoints[set] == nil {
-		client, err := s3.New(ctx, s3Config(set, s.profile), s.network)
+		client, err := s3.New(ctx, s.s3Config(set), s.network)
 		if err != nil {
 			return nil, err
 		}
@@ -98,10 +100,10 @@ func (s *stores) closeIdle() {
 	}
 }
 
-func s3Config(set settings.S3, profile string) s3.Config {
+func (s *stores) s3Config(set settings.S3) s3.Config {
 	config := s3.Config{
-		Endpoint: set.URL(), Region: set.Region, Profile: profile, PathStyle: set.PathStyle, NoConditions: !set.Conditions,
-		AccessKey: set.AccessKey, SecretKey: set.SecretKey, SessionToken: set.SessionToken,
+		Endpoint: set.URL(), Region: set.Region, Profile: s.profile, PathStyle: set.PathStyle, NoConditions: !set.Conditions,
+		AccessKey: set.AccessKey, SecretKey: set.SecretKey, SessionToken: set.SessionToken, MD5: s.hasher.MD5,
 	}
 	switch set.Algorithm {
 	case "AES256":

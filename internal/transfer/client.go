@@ -9,9 +9,11 @@ package transfer
 import (
 	"cmp"
 	"context"
+	"crypto/md5"
 	"errors"
 	"fmt"
 	"net/http/httptrace"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -37,6 +39,7 @@ type Options struct {
 	Timeout                      time.Duration
 	MultipartThreshold, PartSize int64
 	DeletePageSize               int
+	MD5                          func([]byte) [md5.Size]byte
 	// OnAttempt, if set, hears of every attempt as it ends.
 	OnAttempt func(Attempt)
 }
@@ -60,7 +63,9 @@ func Operations() []string {
 type Shared struct {
 	Options
 	memory *semaphore.Weighted
-	pacers Memo[string, *pacer]
+	// buffers holds *[]byte of PartSize.
+	buffers sync.Pool
+	pacers  Memo[string, *pacer]
 }
 
 // NewShared returns what makes a Client for each job.

@@ -15,7 +15,7 @@ import (
 
 const (
 	// deletesAtOnce bounds the batches of one Deleter that are under way.
-	deletesAtOnce = 64
+	deletesAtOnce = 192
 	// linger is the longest that a key waits for its batch to fill. On stores that
 	// ignore a delete's ETag, it is also the time in which a rewrite goes unseen.
 	linger = 200 * time.Millisecond

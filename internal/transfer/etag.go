@@ -4,6 +4,7 @@ import (
 	"crypto/md5"
 	"encoding/hex"
 	"hash"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -54,8 +55,25 @@ func (e *etagCheck) add(data []byte) *etagCheck {
 	return e
 }
 
+// prepare returns the add of one of the object's pieces, which have that size. Where
+// they hold whole parts, it does the hashing first, so that pieces need not take turns at it.
+func (e *etagCheck) prepare(data []byte, pieceSize int64, digest func([]byte) [md5.Size]byte) (add func()) {
+	if e.partSize == 0 || pieceSize%e.partSize != 0 {
+		return func() { e.add(data) }
+	}
+	var sums []byte
+	for part := range slices.Chunk(data, int(e.partSize)) {
+		sum := digest(part)
+		sums = append(sums, sum[:]...)
+	}
+	return func() { e.partSums = append(e.partSums, sums...) }
+}
+
 func (e *etagCheck) matches() bool {
-	sum := e.part.Sum(e.partSums)
+	sum := e.partSums
+	if e.inPart > 0 || len(sum) == 0 {
+		sum = e.part.Sum(sum)
+	}
 	if e.partSize > 0 {
 		whole := md5.Sum(sum)
 		sum = whole[:]

@@ -2,6 +2,7 @@ package transfer_test
 
 import (
 	"context"
+	"crypto/md5"
 	"testing"
 	"time"
 
@@ -27,7 +28,7 @@ func newClient(t interface{ Cleanup(func()) }, stores map[string]store.Store, ra
 			}
 			return stores[""], nil
 		},
-		Pool: workers, Timeout: 30 * time.Second, MultipartThreshold: 5 * mib, PartSize: 5 * mib, DeletePageSize: 250,
+		Pool: workers, Timeout: 30 * time.Second, MultipartThreshold: 5 * mib, PartSize: 5 * mib, DeletePageSize: 250, MD5: md5.Sum,
 	}).NewClient(workers.Group("test", 0), ranges, func(string, store.Location, time.Duration) {})
 }
 

@@ -18,7 +18,8 @@ const (
 	// A listing reads this many pages ahead of a consumer that is busy, or that waits for it.
 	aheadOfBusy, aheadOfWaiting = 24, 160
 	// startingCredit is the splits that a listing may make before it has earned any.
-	startingCredit = 4
+	startingCredit   = 4
+	strayShareOfPage = 50
 )
 
 // Page returns one page of a listing that has entries, or the last page.
@@ -54,16 +55,21 @@ func (c *Client) List(ctx context.Context, query store.Query) ([]store.Object, e
 // at a time; an error is the last thing it yields. A listing longer than a page
 // is cut into key ranges that are read in parallel.
 func (c *Client) Walk(ctx context.Context, query store.Query) iter.Seq2[[]store.Object, error] {
-	return c.WalkUntil(ctx, query, "")
+	return c.WalkRanges(ctx, query, []string{""})
 }
 
-// WalkUntil is a Walk that ends at the key until, and includes it.
-func (c *Client) WalkUntil(ctx context.Context, query store.Query, until string) iter.Seq2[[]store.Object, error] {
+// WalkRanges is a Walk that starts out cut after each of some keys, which are in
+// order. It goes no further than the last, unless that is "".
+func (c *Client) WalkRanges(ctx context.Context, query store.Query, ends []string) iter.Seq2[[]store.Object, error] {
 	return func(yield func([]store.Object, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		w := &walk{
 			client: c, query: query, credit: startingCredit, splitter: splitter{prefix: query.Prefix.Key},
-			spans: []*span{{after: query.After, until: until}}, replies: make(chan reply), out: make(chan []store.Object),
+			replies: make(chan reply), out: make(chan []store.Object),
+		}
+		after := query.After
+		for _, until := range ends {
+			w.spans, after = append(w.spans, &span{after: after, until: until}), until
 		}
 		var err error
 		defer w.running.Wait()
@@ -191,14 +197,19 @@ func (w *walk) absorb(r reply) error {
 	if within < len(objects) {
 		objects = slices.Clone(objects[:within])
 	}
+	// A listing often starts with a few keys unlike the rest, such as _SUCCESS, which would mislead the splitter.
+	typical := objects
 	if s.first == "" {
-		s.first = objects[0].Key
+		if w.splitter.first == "" {
+			typical = objects[len(objects)/strayShareOfPage:]
+		}
+		s.first = typical[0].Key
 	}
 	s.pages, s.after = append(s.pages, objects), objects[within-1].Key
 	// A local listing has no round trips to overlap.
 	if !s.done && !w.query.Shallow && w.query.Prefix.IsS3() {
 		w.credit++
-		w.split(s, objects)
+		w.split(s, typical)
 	}
 	return nil
 }

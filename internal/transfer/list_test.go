@@ -91,7 +91,13 @@ func TestWalkOverlapsRoundTripsOnCommonLayouts(t *testing.T) {
 		"hours":      func(i int) string { return fmt.Sprintf("dt=%s/hr=%02d/f%d", day(i/480), i/20%24, i%20) },
 		"hashes":     func(i int) string { return fmt.Sprintf("%x", md5.Sum(fmt.Append(nil, i))) },
 		"counter":    func(i int) string { return fmt.Sprintf("part-%08d", i) },
-		"numbers":    func(i int) string { return fmt.Sprintf("p=%d/f%d", i/50, i%50) },
+		"a stray first": func(i int) string {
+			if i < 2 {
+				return fmt.Sprint("_s3mover/", i)
+			}
+			return fmt.Sprintf("day=%s/part-%05d.parquet", day(i/100), i%100)
+		},
+		"numbers": func(i int) string { return fmt.Sprintf("p=%d/f%d", i/50, i%50) },
 		"skew": func(i int) string {
 			if i%10 != 0 {
 				return fmt.Sprintf("c=417/%06d_0", i)

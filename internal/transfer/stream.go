@@ -46,8 +46,8 @@ func (c *Client) stream(ctx context.Context, source store.Object, to store.Targe
 }
 
 func (c *Client) streamParts(ctx context.Context, source store.Object, to store.Location, upload store.Upload) error {
-	check := newETagCheck(source)
-	sums := make([]uint32, len(c.split(source.Size)))
+	check, parts := newETagCheck(source), c.split(source.Size)
+	sums := make([]uint32, len(parts))
 	// hashed[n] is closed once the parts up to number n have been hashed, in order.
 	hashed := make([]chan struct{}, len(sums)+1)
 	for i := range hashed {
@@ -61,9 +61,10 @@ func (c *Client) streamParts(ctx context.Context, source store.Object, to store.
 			return err
 		}
 		sums[part.Number-1] = crc32.ChecksumIEEE(data)
+		addInOrder := check.prepare(data, parts[0].Size, c.shared.MD5)
 		select {
 		case <-hashed[part.Number-1]:
-			check.add(data)
+			addInOrder()
 			close(hashed[part.Number])
 			return nil
 		case <-ctx.Done():
@@ -92,14 +93,31 @@ func (c *Client) readParts(ctx context.Context, source store.Object, use func(co
 		}
 		reads.Go(func() error {
 			defer c.shared.memory.Release(weight)
-			data := make([]byte, part.Size)
+			data, release := c.shared.buffer(part.Size)
 			if err := c.read(readCtx, source, part.Offset, data); err != nil {
 				return err
 			}
-			return use(readCtx, part, data)
+			// After a failure, the HTTP client may still be reading the buffer.
+			err := use(readCtx, part, data)
+			if err == nil {
+				release()
+			}
+			return err
 		})
 	}
 	return reads.Wait()
+}
+
+// buffer reuses the memory of whole parts, which is dear to map and clear.
+func (s *Shared) buffer(size int64) (data []byte, release func()) {
+	if size != s.PartSize {
+		return make([]byte, size), func() {}
+	}
+	kept, _ := s.buffers.Get().(*[]byte)
+	if kept == nil {
+		kept = new(make([]byte, size))
+	}
+	return *kept, func() { s.buffers.Put(kept) }
 }
 
 func partSums[Sum any](ctx context.Context, c *Client, source store.Object, sum func([]byte) Sum) ([]Sum, error) {

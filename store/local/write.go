@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"github.com/s3mover/s3mover/store"
@@ -98,9 +99,13 @@ type upload struct {
 	to    store.Target
 	path  string
 	file  *os.File
+	// writing makes parts take turns here, since the kernel would have them spin on the file's lock.
+	writing sync.Mutex
 }
 
 func (u *upload) WritePart(_ context.Context, part store.Part, data []byte) error {
+	u.writing.Lock()
+	defer u.writing.Unlock()
 	_, err := u.file.WriteAt(data, part.Offset)
 	return err
 }

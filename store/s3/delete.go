@@ -3,6 +3,7 @@ package s3
 import (
 	"bytes"
 	"context"
+	"crypto/md5"
 	"encoding/xml"
 	"errors"
 	"maps"
@@ -64,7 +65,7 @@ func writeIdentifier(body *bytes.Buffer, object store.Object) {
 func (s *Store) deleteBatch(ctx context.Context, bucket string, body []byte, failed func(key string, err error) error) error {
 	request := directRequest{
 		method: http.MethodPost, bucket: bucket, path: "?delete", body: body,
-		header: http.Header{"Content-Md5": {*contentMD5(body)}, "Content-Type": {"application/xml"}},
+		header: http.Header{"Content-Md5": {encodeMD5(md5.Sum(body))}, "Content-Type": {"application/xml"}},
 	}
 	key, failure := "", &replyError{}
 	_, err := s.direct(ctx, request, func(parent, name, text []byte) (err error) {

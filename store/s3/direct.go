@@ -26,13 +26,17 @@ type directRequest struct {
 	body                 []byte
 }
 
-// direct sends a request, and passes the elements of its reply to visit. Copies,
-// listings and bulk deletes, whose cost grows with a job, go this way: it uses the
+// direct sends a request, and passes the elements of its reply to visit, which is nil for an
+// upload. Those, copies, listings and bulk deletes, whose cost grows with a job, go this way: it uses the
 // SDK's endpoint rules, credentials and signer, but not its client, which builds
 // some thirty middlewares for each call and handles XML slowly.
 func (s *Store) direct(ctx context.Context, r directRequest, visit flatxml.Visit) (reply http.Header, err error) {
-	sum := sha256.Sum256(r.body)
-	payloadHash := hex.EncodeToString(sum[:])
+	// A signed Content-MD5 covers an upload already.
+	payloadHash := "UNSIGNED-PAYLOAD"
+	if visit != nil {
+		sum := sha256.Sum256(r.body)
+		payloadHash = hex.EncodeToString(sum[:])
+	}
 	r.header["X-Amz-Content-Sha256"] = []string{payloadHash}
 	err = s.attempt(ctx, r.bucket, func(via *route, keys aws.Credentials) error {
 		request, err := http.NewRequestWithContext(ctx, r.method, via.base+r.path, bytes.NewReader(r.body))
@@ -69,7 +73,7 @@ func (s *Store) readReply(response *http.Response, visit flatxml.Visit) error {
 	if err == nil {
 		err = flatxml.Scan(body.Bytes(), func(parent, name, text []byte) error {
 			switch {
-			case !failed:
+			case !failed && visit != nil:
 				return visit(parent, name, text)
 			case string(name) == "Code":
 				code = string(text)
@@ -84,6 +88,8 @@ func (s *Store) readReply(response *http.Response, visit flatxml.Visit) error {
 		return newReplyError(response, code, message)
 	case response.StatusCode != http.StatusOK:
 		return newReplyError(response, response.Status, "")
+	case visit == nil:
+		return nil
 	case len(bytes.TrimSpace(body.Bytes())) == 0:
 		return fmt.Errorf("%w: %w", store.ErrUnavailable, errEmptyReply)
 	case err != nil:

@@ -2,6 +2,7 @@ package s3
 
 import (
 	"context"
+	"crypto/md5"
 	"encoding/base64"
 	"errors"
 	"net/http"
@@ -68,6 +69,12 @@ func (s *Store) policyFor(ctx context.Context, source store.Object, to store.Loc
 }
 
 func (s *Store) needsInspection(ctx context.Context, sample store.Object, to store.Location) (bool, error) {
+	// Most answers need this too, and remember it; asking now saves a small job a round trip.
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	if s.config.Encryption.Algorithm == "" && s.config.CustomerKey == "" {
+		asking.Go(func() { _, _ = s.encryptsByDefault(ctx, to) })
+	}
 	head, err := s.head(ctx, sample)
 	if err != nil {
 		return false, err
@@ -179,7 +186,7 @@ func parseCustomerKey(encoded string) (customerKey, error) {
 	if err != nil || len(key) != 32 {
 		return customerKey{}, errors.New("an SSE-C key must be 32 bytes in base64")
 	}
-	return customerKey{key: encoded, digest: *contentMD5(key)}, nil
+	return customerKey{key: encoded, digest: encodeMD5(md5.Sum(key))}, nil
 }
 
 func (k customerKey) header() http.Header { return k.addTo(http.Header{}, encryptionHeader) }

@@ -4,6 +4,7 @@ package s3
 import (
 	"cmp"
 	"context"
+	"crypto/md5"
 	"crypto/tls"
 	"fmt"
 	"net"
@@ -43,6 +44,8 @@ type Config struct {
 	CustomerKey string
 	// NoConditions leaves conditions off writes and deletes, for stores that reject them.
 	NoConditions bool
+	// MD5, if set, digests uploads in place of crypto/md5.
+	MD5 func([]byte) [md5.Size]byte
 }
 
 // Network shares a connection budget between stores. The zero value has no cap.
@@ -82,6 +85,9 @@ func New(ctx context.Context, cfg Config, network Network) (*Store, error) {
 	shared, err := loadSharedConfig(ctx, cfg)
 	if err != nil {
 		return nil, fmt.Errorf("AWS configuration: %w", err)
+	}
+	if cfg.MD5 == nil {
+		cfg.MD5 = md5.Sum
 	}
 	s := &Store{
 		config:      cfg,

@@ -1,7 +1,6 @@
 package s3
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/md5"
@@ -11,13 +10,14 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go/encoding/httpbinding"
 
 	"github.com/s3mover/s3mover/store"
 )
@@ -28,12 +28,19 @@ func (s *Store) Write(ctx context.Context, to store.Target, data []byte) (string
 	if err != nil {
 		return "", err
 	}
-	input := &s3.PutObjectInput{Bucket: &to.Bucket, Key: &to.Key, Body: bytes.NewReader(data), ContentMD5: contentMD5(data)}
-	output, err := call(ctx, s, to.Bucket, unsigned(s.client.PutObject), input, s.withConditions(header, to))
+	return s.put(ctx, to.Location, "", s.withConditions(header, to), data)
+}
+
+// put uploads an object or, given the query for that, a part.
+func (s *Store) put(ctx context.Context, at store.Location, query string, header http.Header, data []byte) (string, error) {
+	header.Set("Content-Md5", encodeMD5(s.config.MD5(data)))
+	header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), "application/octet-stream"))
+	request := directRequest{method: http.MethodPut, bucket: at.Bucket, path: httpbinding.EscapePath(at.Key, false) + query, header: header, body: data}
+	reply, err := s.direct(ctx, request, nil)
 	if err != nil {
 		return "", err
 	}
-	return confirmed(output.ETag)
+	return confirmed(new(reply.Get("ETag")))
 }
 
 // Begin implements store.Store.
@@ -68,14 +75,12 @@ type upload struct {
 }
 
 func (u *upload) WritePart(ctx context.Context, part store.Part, data []byte) error {
-	output, err := call(ctx, u.store, u.to.Bucket, unsigned(u.store.client.UploadPart), &s3.UploadPartInput{
-		Bucket: &u.to.Bucket, Key: &u.to.Key, UploadId: u.id, PartNumber: aws.Int32(int32(part.Number)),
-		Body: bytes.NewReader(data), ContentMD5: contentMD5(data),
-	}, u.store.customerKey.header())
+	query := url.Values{"partNumber": {strconv.Itoa(part.Number)}, "uploadId": {*u.id}}
+	etag, err := u.store.put(ctx, u.to.Location, "?"+query.Encode(), u.store.customerKey.header(), data)
 	if err != nil {
 		return err
 	}
-	return u.record(part, output.ETag)
+	return u.record(part, quote(etag))
 }
 
 func (u *upload) CopyPart(ctx context.Context, part store.Part, source store.Object) error {
@@ -169,14 +174,4 @@ func setIfAny(header http.Header, name, value string) {
 	}
 }
 
-func contentMD5(data []byte) *string {
-	sum := md5.Sum(data)
-	return aws.String(base64.StdEncoding.EncodeToString(sum[:]))
-}
-
-// unsigned skips the SHA-256 of a body that a signed Content-MD5 already covers.
-func unsigned[In, Out any](operation sdkOperation[In, Out]) sdkOperation[In, Out] {
-	return func(ctx context.Context, input *In, options ...func(*s3.Options)) (*Out, error) {
-		return operation(ctx, input, append(options, s3.WithAPIOptions(v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware))...)
-	}
-}
+func encodeMD5(sum [md5.Size]byte) string { return base64.StdEncoding.EncodeToString(sum[:]) }
