@@ -2,6 +2,7 @@
 #
 #   export S3MOVER_TOKEN=$(openssl rand -hex 16) MINIO_PASSWORD=$(openssl rand -hex 16)
 #   docker compose up
+#   docker compose --profile temporal up    # with Temporal and three workers as well
 name: s3mover
 
 x-s3mover: &s3mover
@@ -31,6 +32,19 @@ services:
     depends_on: [minio]
     ports: ["127.0.0.1:8464:8464"]
     volumes: ["state:/state"]
+
+  temporal:
+    profiles: [temporal]
+    image: temporalio/temporal:1.7.0
+    command: [server, start-dev, --ip=0.0.0.0]
+    ports: ["127.0.0.1:7233:7233", "127.0.0.1:8233:8233"]
+
+  worker:
+    <<: *s3mover
+    profiles: [temporal]
+    command: [worker, "--temporal=temporal:7233", "--metrics-listen=:9464", "--allow=s3://lake"]
+    depends_on: [minio, temporal]
+    deploy: {replicas: 3}
 
   prometheus:
     image: prom/prometheus:v2.53.0

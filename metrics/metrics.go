@@ -50,9 +50,9 @@ func New(registry prometheus.Registerer) *Metrics {
 	m := &Metrics{
 		factory:     factory,
 		jobs:        counters("jobs_total", "Jobs that have ended.", "kind", "outcome"),
-		objects:     counters("objects_total", "Files that ended jobs moved, loaded, removed, listed or expunged.", "kind"),
+		objects:     counters("objects_total", "Files that ended jobs moved, loaded, removed, listed, measured or expunged.", "kind"),
 		bytes:       counters("bytes_total", "Size of those files.", "kind"),
-		partitions:  counters("partitions_total", "Partitions that ended jobs changed.", "kind"),
+		partitions:  counters("partitions_total", "Partitions that ended jobs changed or measured.", "kind"),
 		trashed:     counters("trashed_objects_total", "Files that ended jobs sent to the trash.", "kind"),
 		failed:      counters("failed_objects_total", "Files that ended jobs could not handle.", "kind"),
 		jobSeconds:  factory.NewHistogramVec(seconds("job_duration_seconds", "Time that jobs ran.", 0.25), []string{"kind"}),

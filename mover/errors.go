@@ -24,7 +24,7 @@ var (
 	ErrNotAllowed = errors.New("outside what --allow permits")
 )
 
-// ErrCanceled, as the cause of a job's context, says that the job is not wanted any more.
+// ErrCanceled is the cause to give a job's context when the job is not wanted any more.
 var ErrCanceled = errors.New("canceled")
 
 // Outcome is the class of a job's error.

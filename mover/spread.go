@@ -99,7 +99,7 @@ func (m *Mover) Begin(ctx context.Context, job Job, step Step) (split Split, tal
 func (m *Mover) RunBatch(ctx context.Context, job Job, plan PlanReference, batch Batch, step Step) (Tally, error) {
 	r, err := m.newStep(job, step)
 	if err != nil {
-		return Tally{Failure: err.Error()}, nil //nolint:nilerr // End must hear of it.
+		return Tally{Failure: err.Error()}, nil
 	}
 	defer r.closeCatalogs()
 	if job.Kind == Move {

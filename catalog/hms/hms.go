@@ -23,8 +23,8 @@ const (
 	serdeParameters                                                                            = 3
 
 	// insertOnlyTables, as a capability, makes the server show such tables, so that they can be refused by name.
-	insertOnlyTables int32 = 2
-	noSuchTable            = 2
+	insertOnlyTables = 2
+	noSuchTable      = 2
 )
 
 // keepStatistics is the context that stops the server from listing the files itself.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -43,7 +44,7 @@ func (a *app) writes(cmd *cobra.Command, job *mover.Job, optional int, fields ..
 // runner runs jobs, in this process or elsewhere.
 type runner func(context.Context, mover.Job, mover.Observer) (mover.Summary, error)
 
-// runJobs runs jobs of one kind in turn, and prints one summary for them all.
+// runJobs runs jobs of one kind in turn, and prints one summary for them all. Only those that write have progress.
 func (a *app) runJobs(cmd *cobra.Command, progress *mover.Progress, jobs ...mover.Job) error {
 	var total mover.Summary
 	err := a.withRunner(func(run runner) (err error) {
@@ -60,6 +61,9 @@ func (a *app) runJobs(cmd *cobra.Command, progress *mover.Progress, jobs ...move
 		}
 		return err
 	})
+	if progress != nil && mover.OutcomeOf(err) == mover.Refused && total.Recovered == 0 && !strings.Contains(err.Error(), "nothing was changed") {
+		err = fmt.Errorf("%w (nothing was changed)", err)
+	}
 	a.printer.Summary(jobs[0].Kind, total, err)
 	return err
 }

@@ -7,3 +7,5 @@ scrape_configs:
   - job_name: s3mover
     static_configs:
       - targets: ["s3mover:9464"]
+    dns_sd_configs:
+      - {names: [worker], type: A, port: 9464}

@@ -31,6 +31,7 @@ func TestMetastores(t *testing.T) {
 				w.run(t, "outage", outage)
 				w.run(t, "beside Hive's own load", differential)
 				w.run(t, "Spark and DuckDB", sparkAndDuckDB)
+				w.run(t, "the Spark example", sparkExample)
 			}
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/s3mover/s3mover/internal/hivetest"
@@ -34,3 +35,10 @@ func (s session) submit(script string, args ...string) {
 }
 
 func sparkAndDuckDB(_ *testing.T, s session) { s.submit("engines.py", "s3a://"+s.Name) }
+
+func sparkExample(t *testing.T, s session) {
+	s.sql("CREATE EXTERNAL TABLE example (id bigint, amount bigint) PARTITIONED BY (day string) LOCATION 'S3A:wh/example'")
+	s.submit("../../examples/spark_job.py", s.metastore.Address, "default.example", "2027-01-01")
+	assert.Equal(t, []string{"day=2027-01-01"}, s.sql("SHOW PARTITIONS example"))
+	assert.Len(t, visible(s.Shell, "wh/example/"), 2)
+}

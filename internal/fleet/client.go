@@ -110,10 +110,11 @@ func (f *follower) await(ctx context.Context, run client.WorkflowRun) (done resu
 func (f *follower) look(ctx context.Context, waited time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	state, err := f.client.DescribeWorkflowExecution(ctx, f.id, "")
+	described, err := f.client.DescribeWorkflow(ctx, f.id, "")
 	if err != nil {
 		return
 	}
+	state := described.RawResponse
 	// A history starts with two events, and grows once a worker has seen it.
 	if state.GetWorkflowExecutionInfo().GetHistoryLength() <= 2 {
 		if waited > lonelyAfter {

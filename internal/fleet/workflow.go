@@ -67,8 +67,9 @@ func (w *worker) runJob(ctx workflow.Context, job mover.Job) (result, error) {
 	lasting, _ := workflow.NewDisconnectedContext(ctx)
 	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, f.options), beginName, task{Job: job}).Get(lasting, &f.so)
 	if err != nil && ctx.Err() != nil {
-		return result{Outcome: mover.Interrupted, Error: "interrupted; nothing is lost: run the same command again to finish"}, nil
-	} else if err != nil || len(f.so.Split.Batches) == 0 {
+		f.so, err = resultOf(mover.Summary{}, mover.Interrupted.Err("interrupted; nothing is lost: run the same command again to finish")), nil
+	}
+	if err != nil || len(f.so.Split.Batches) == 0 {
 		return f.so, err
 	}
 	f.runBatches(ctx, lasting)

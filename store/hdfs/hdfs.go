@@ -116,7 +116,7 @@ func isOpenForWriting(file *hdfs.FileReader) bool {
 // order given. A directory that is not empty stays, without an error.
 func (s *Store) Delete(ctx context.Context, objects []store.Object) (map[int]error, error) {
 	outcomes := make([]error, len(objects))
-	remove := func(i int) error {
+	remove := func(i int) {
 		outcomes[i] = s.call(ctx, func(client *hdfs.Client) error {
 			_, err := statVersion(client, objects[i])
 			if err == nil {
@@ -127,20 +127,19 @@ func (s *Store) Delete(ctx context.Context, objects []store.Object) (map[int]err
 			}
 			return err
 		})
-		return nil
 	}
 	var removes errgroup.Group
 	removes.SetLimit(maxConnections)
 	for i, object := range objects {
 		if !object.IsDir() {
-			removes.Go(func() error { return remove(i) })
+			removes.Go(func() error { remove(i); return nil })
 		}
 	}
 	_ = removes.Wait()
 	failures := map[int]error{}
 	for i, object := range objects {
 		if object.IsDir() {
-			_ = remove(i)
+			remove(i)
 		}
 		if outcomes[i] != nil && !errors.Is(outcomes[i], store.ErrNotFound) {
 			failures[i] = outcomes[i]

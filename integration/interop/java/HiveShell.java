@@ -32,7 +32,11 @@ public final class HiveShell {
         run(conf, command).forEach(row -> System.out.println("ROW " + row));
         System.out.println("DONE");
       } catch (Exception failure) {
-        System.out.println("FAILED " + failure.toString().replace('\n', ' '));
+        StringBuilder reasons = new StringBuilder("FAILED");
+        for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
+          reasons.append(' ').append(cause.toString().replace('\n', ' '));
+        }
+        System.out.println(reasons);
       }
     }
   }

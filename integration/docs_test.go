@@ -1,0 +1,77 @@
+package integration_test
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/s3mover/s3mover/internal/clitest"
+	"github.com/s3mover/s3mover/internal/testenv"
+)
+
+// lake seeds what the docs call s3://lake.
+func lake(t *testing.T) *clitest.Shell {
+	sh := clitest.New(t)
+	for _, day := range []string{"2020-01-01", "2027-01-01"} {
+		sh.Seed("warehouse/sales/", files{"day=" + day + "/part-0.parquet": "old rows"})
+	}
+	for _, day := range []string{"2027-01-01", "2027-01-02"} {
+		sh.Seed("staging/run42/", files{"day=" + day + "/part-0.parquet": "new rows", "_SUCCESS": ""})
+	}
+	return sh
+}
+
+func runDocumented(sh *clitest.Shell, command string) clitest.Result {
+	return sh.StartProgram("sh", "-c", strings.ReplaceAll(command, "s3://lake/", "S3:")).Wait()
+}
+
+func TestTheReadmeShowsRealOutput(t *testing.T) {
+	t.Parallel()
+	_, readme := inRepository(t, "README.md")
+	_, session, _ := strings.Cut(readme, "```console")
+	session, _, _ = strings.Cut(session, "\n```")
+	steps, sh := strings.Split(session, "\n$ ")[1:], lake(t)
+	require.NotEmpty(t, steps)
+	clock := regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d`)
+	steady := func(text string) string { return clock.ReplaceAllString(varying.ReplaceAllString(text, "X"), "X") }
+	for _, step := range steps {
+		command, want, _ := strings.Cut(step, "\n")
+		result := runDocumented(sh, command)
+		assert.Equal(t, steady(want+"\n"), steady(strings.ReplaceAll(result.Log+result.Out, sh.Name, "lake")), command)
+	}
+}
+
+func TestEveryDocumentedCommandRuns(t *testing.T) {
+	t.Parallel()
+	pages, err := filepath.Glob("../docs/*.md")
+	require.NoError(t, err)
+	commands := map[string]bool{}
+	for _, page := range pages {
+		_, text := inRepository(t, page[len("../"):])
+		for _, match := range regexp.MustCompile(`(?m)^(?:\$ )?(s3mover [^\[\n]+?)(?: &)?$`).FindAllStringSubmatch(text, -1) {
+			commands[match[1]] = true
+		}
+	}
+	require.NotEmpty(t, commands)
+	// Those that name another machine are only parsed here; tests with real services run their like.
+	needsService := regexp.MustCompile(`--catalog|--temporal|--server|/etc/|hdfs://|^s3mover (serve|jobs)`)
+	for command := range commands {
+		sh := lake(t)
+		sh.Seed("", files{"incoming/f": "rows", "staging/run41/f": "rows"})
+		require.NoError(t, testenv.WriteTree(sh.Dir, files{"out/part-0.parquet": "rows"}))
+		switch {
+		case needsService.MatchString(command):
+			command += " --help"
+		case strings.Contains(command, "undo"):
+			sh.Must("load", "--overwrite", "--id", "run42", "S3:staging/run42", "S3:warehouse/sales")
+		case strings.Contains(command, "restore"):
+			sh.Must("rm", "S3:warehouse/sales")
+		}
+		result := runDocumented(sh, command)
+		assert.Zero(t, result.Code, "%s: %s", command, result.Log)
+	}
+}
