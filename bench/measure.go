@@ -154,7 +154,7 @@ func (s scenario) once(ctx context.Context, opts options, c contender) (r result
 	case limited.Err() != nil:
 		r.problem = fmt.Sprintf("stopped at %.0f", limit.Seconds())
 	default:
-		fmt.Fprintf(os.Stderr, "%s: %.300s\n", c.name, err)
+		fmt.Fprintf(os.Stderr, "%s: %.2000s\n", c.name, err)
 		r.problem = fmt.Sprintf("failed after %.0f", r.wall.Seconds())
 	}
 	return r, nil

@@ -71,8 +71,8 @@ func (s *Server) deleteObjects(w http.ResponseWriter, r *Request) error {
 		return err
 	}
 	keys := len(objects)
-	if keys == 0 || keys > store.PageSize || r.Header.Get("Content-Md5") == "" {
-		return errors.New("a bulk delete needs 1 to 1,000 keys and a Content-MD5")
+	if keys == 0 || keys > store.PageSize || r.Header.Get("Content-Md5")+r.Header.Get("X-Amz-Checksum-Crc32") == "" {
+		return errors.New("a bulk delete needs 1 to 1,000 keys and a checksum")
 	}
 	if err := s.admit(keys, s.profile.Delete+time.Duration(keys)*s.profile.PerDeletedKey); err != nil {
 		return err
