@@ -134,4 +134,6 @@ type Page struct {
 	Objects []Object
 	// Next is nil on the last page. A page can be empty without being the last.
 	Next any
+	// Walked pages come from reading whole directories, so cutting the listing into ranges would only repeat that.
+	Walked bool
 }

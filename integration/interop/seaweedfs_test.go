@@ -39,9 +39,13 @@ func TestSeaweedFS(t *testing.T) {
 	require.NoError(t, testenv.Isolate())
 	subject, err := s3.New(t.Context(), s3.Config{Endpoint: sh.URL}, s3.Network{})
 	require.NoError(t, err)
-	storetest.Run(t, storetest.Subject{Store: subject, Root: store.Location{Bucket: sh.Name, Key: "contract/"}})
+	storetest.Run(t, storetest.Subject{Store: subject, Root: store.Location{Bucket: sh.Name, Key: "contract/"}, Conditional: true, NoBackslash: true})
 
-	old, staged := partitions("old", 121, 10), partitions("new", 120, 10)
+	old, staged := partitions("old", 21, 10), partitions("new", 20, 10)
+	// SeaweedFS lists these two directories in the wrong order, and here they fill more than a page.
+	for i := range 1100 {
+		staged[fmt.Sprint([]string{"p=us/", "p=us-east/"}[i%2], i)] = "new"
+	}
 	sh.Seed("wh/t/", old)
 	sh.Seed("stage/", staged)
 	sh.Must("load", "--overwrite", "S3:stage", "S3:wh/t")

@@ -1,4 +1,4 @@
-// Package dirwalk lists a file system as S3 would: in pages, in the byte order of the keys.
+// Package dirwalk lists a tree of directories as S3 would: in pages, in the byte order of the keys.
 package dirwalk
 
 import (
@@ -12,34 +12,47 @@ import (
 	"github.com/s3mover/s3mover/store"
 )
 
-// Tree is a file system.
-type Tree struct {
-	ReadDir func(dir store.Location) ([]fs.DirEntry, error)
-	// Classify turns an error of ReadDir or of an entry into a store's.
-	Classify func(error) error
-	// ObjectOf describes a file.
-	ObjectOf func(at store.Location, info fs.FileInfo) store.Object
+// Entry is a file or, if its name ends in "/", a directory. That makes the order of names that of the keys below them.
+type Entry struct {
+	Name string
+	// Object describes a file, which is at that location.
+	Object func(at store.Location) (store.Object, error)
+}
+
+// ReadDir returns a directory's entries in any order, or store.ErrNotFound. It may
+// leave out those whose names do not begin with start.
+type ReadDir func(dir store.Location, start string) ([]Entry, error)
+
+// EntryOf adapts an entry of a file system, given how to describe its files and to classify its errors.
+func EntryOf(file fs.DirEntry, objectOf func(store.Location, fs.FileInfo) store.Object, classify func(error) error) Entry {
+	if file.IsDir() {
+		return Entry{Name: file.Name() + "/"}
+	}
+	return Entry{file.Name(), func(at store.Location) (store.Object, error) {
+		info, err := file.Info()
+		if err != nil {
+			return store.Object{}, classify(err)
+		}
+		if info.IsDir() {
+			return store.Object{}, fmt.Errorf("%w: %s became a directory while it was listed", store.ErrUnavailable, at)
+		}
+		return objectOf(at, info), nil
+	}}
 }
 
 // level is a directory's entries that a walk has yet to visit.
 type level struct {
 	dir     store.Location
-	entries []entry
-}
-
-// entry has a name that ends in "/" for a directory, which makes its order that of the keys below it.
-type entry struct {
-	name string
-	file fs.DirEntry
+	entries []Entry
 }
 
 // List is store.Store's. Its cursor is the walk's stack, so no directory is read twice.
-func (t Tree) List(query store.Query) (store.Page, error) {
-	var page store.Page
+func (read ReadDir) List(query store.Query) (store.Page, error) {
+	page := store.Page{Walked: true}
 	stack, resumed := query.Cursor.([]level)
 	stack = slices.Clone(stack)
 	if !resumed {
-		first, err := t.firstLevel(query)
+		first, err := read.firstLevel(query)
 		if err != nil {
 			return page, err
 		}
@@ -56,9 +69,9 @@ func (t Tree) List(query store.Query) (store.Page, error) {
 			break
 		}
 		next := top.entries[0]
-		at := top.dir.Join(next.name)
+		at := top.dir.Join(next.Name)
 		top.entries = top.entries[1:]
-		object, below, err := t.visit(at, next.file, query)
+		object, below, err := read.visit(at, next, query)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return store.Page{}, err
 		}
@@ -71,50 +84,38 @@ func (t Tree) List(query store.Query) (store.Page, error) {
 	return page, nil
 }
 
-func (t Tree) firstLevel(query store.Query) (level, error) {
+func (read ReadDir) firstLevel(query store.Query) (level, error) {
 	dir := query.Prefix
 	if !dir.IsDir() {
 		dir = dir.Parent()
 	}
-	entries, err := t.read(dir)
 	start := query.Prefix.Rel(dir)
+	entries, err := read.sorted(dir, start)
 	if err == nil && len(entries) == 0 && start == "" {
-		return level{dir, []entry{{}}}, nil // An empty directory lists as its own marker.
+		return level{dir, []Entry{{}}}, nil // An empty directory lists as its own marker.
 	}
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return level{}, err
 	}
-	return level{dir, slices.DeleteFunc(entries, func(e entry) bool { return !strings.HasPrefix(e.name, start) })}, nil
+	return level{dir, slices.DeleteFunc(entries, func(e Entry) bool { return !strings.HasPrefix(e.Name, start) })}, nil
 }
 
 // visit returns the entries below at, if the walk should enter it, or else at itself.
-func (t Tree) visit(at store.Location, file fs.DirEntry, query store.Query) (store.Object, []entry, error) {
+func (read ReadDir) visit(at store.Location, file Entry, query store.Query) (store.Object, []Entry, error) {
 	passed := at.Key <= query.After && (!at.IsDir() || !strings.HasPrefix(query.After, at.Key))
 	if passed || at.IsDir() && query.Shallow {
 		return store.Object{Location: at}, nil, nil
 	}
 	if at.IsDir() {
-		entries, err := t.read(at)
+		entries, err := read.sorted(at, "")
 		return store.Object{Location: at}, entries, err
 	}
-	info, err := file.Info()
-	if err != nil {
-		return store.Object{}, nil, t.Classify(err)
-	}
-	if info.IsDir() {
-		return store.Object{}, nil, fmt.Errorf("%w: %s became a directory while it was listed", store.ErrUnavailable, at)
-	}
-	return t.ObjectOf(at, info), nil, nil
+	object, err := file.Object(at)
+	return object, nil, err
 }
 
-func (t Tree) read(dir store.Location) ([]entry, error) {
-	files, err := t.ReadDir(dir)
-	entries := make([]entry, len(files))
-	for i, file := range files {
-		if entries[i] = (entry{file.Name(), file}); file.IsDir() {
-			entries[i].name += "/"
-		}
-	}
-	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
-	return entries, t.Classify(err)
+func (read ReadDir) sorted(dir store.Location, start string) ([]Entry, error) {
+	entries, err := read(dir, start)
+	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
+	return entries, err
 }

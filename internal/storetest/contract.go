@@ -23,6 +23,8 @@ type Subject struct {
 	Conditional bool
 	// AnyKey stores take keys with empty and dot segments.
 	AnyKey bool
+	// NoBackslash stores cannot have one in a key.
+	NoBackslash bool
 	// FileSystem stores have no attributes or part copies.
 	FileSystem bool
 }
@@ -137,10 +139,11 @@ func keys(t *testing.T, s Subject) {
 	if s.AnyKey {
 		names = append(names, "a//b", "../up", "./here", "/rooted", "\uFFFE")
 	}
+	require.Empty(t, s.names(t, store.Query{Prefix: s.Root}))
 	var sources []store.Object
 	var want []string
 	for _, name := range names {
-		if s.Root.Join(name).Check() != nil {
+		if s.Root.Join(name).Check() != nil || s.NoBackslash && strings.Contains(name, `\`) {
 			_, err := s.Write(t.Context(), s.to(name), nil)
 			require.ErrorIs(t, err, store.ErrBadKey)
 			continue

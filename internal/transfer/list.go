@@ -206,8 +206,7 @@ func (w *walk) absorb(r reply) error {
 		s.first = typical[0].Key
 	}
 	s.pages, s.after = append(s.pages, objects), objects[within-1].Key
-	// A local listing has no round trips to overlap.
-	if !s.done && !w.query.Shallow && w.query.Prefix.IsS3() {
+	if !s.done && !w.query.Shallow && !r.page.Walked {
 		w.credit++
 		w.split(s, typical)
 	}

@@ -40,20 +40,19 @@ func New(authority string) (*Store, error) {
 
 // List implements store.Store.
 func (s *Store) List(ctx context.Context, query store.Query) (store.Page, error) {
-	readDir := func(dir store.Location) (entries []fs.DirEntry, err error) {
+	return dirwalk.ReadDir(func(dir store.Location, _ string) (entries []dirwalk.Entry, err error) {
 		err = s.call(ctx, func(client *hdfs.Client) error {
 			if _, err := stat(client, dir); err != nil {
 				return err
 			}
 			infos, err := client.ReadDir(pathOf(dir))
 			for _, info := range infos {
-				entries = append(entries, fs.FileInfoToDirEntry(info))
+				entries = append(entries, dirwalk.EntryOf(fs.FileInfoToDirEntry(info), objectOf, s.classify))
 			}
 			return err
 		})
 		return entries, err
-	}
-	return dirwalk.Tree{ReadDir: readDir, Classify: s.classify, ObjectOf: objectOf}.List(query)
+	}).List(query)
 }
 
 // Stat implements store.Store.

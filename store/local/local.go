@@ -34,8 +34,13 @@ func (s *Store) List(_ context.Context, query store.Query) (store.Page, error) {
 	if _, err := pathOf(query.Prefix.WithKey(query.Prefix.Key + "entry")); err != nil {
 		return store.Page{}, err
 	}
-	readDir := func(dir store.Location) ([]fs.DirEntry, error) { return os.ReadDir(dir.String()) }
-	return dirwalk.Tree{ReadDir: readDir, Classify: classify, ObjectOf: objectOf}.List(query)
+	return dirwalk.ReadDir(func(dir store.Location, _ string) (entries []dirwalk.Entry, _ error) {
+		files, err := os.ReadDir(dir.String())
+		for _, file := range files {
+			entries = append(entries, dirwalk.EntryOf(file, objectOf, classify))
+		}
+		return entries, classify(err)
+	}).List(query)
 }
 
 // Stat implements store.Store.

@@ -18,6 +18,9 @@ import (
 // copyPolicy), and after any copy whose ETag is not the source's: KMS objects
 // give themselves away like that.
 func (s *Store) Copy(ctx context.Context, source store.Object, to store.Target) (string, error) {
+	if err := s.checkKey(to.Location); err != nil {
+		return "", err
+	}
 	policy, err := s.policyFor(ctx, source, to.Location)
 	if err != nil {
 		return "", err

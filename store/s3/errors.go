@@ -58,6 +58,11 @@ func (e *replyError) namesOtherRegion(used string) bool {
 // Unwrap returns the store error that e amounts to, if there is one.
 func (e *replyError) Unwrap() error {
 	switch e.code {
+	case "InvalidArgument":
+		// SeaweedFS says this of a copy whose source is missing.
+		if strings.HasPrefix(e.message, "Copy Source must mention") {
+			return store.ErrNotFound
+		}
 	case "NoSuchBucket":
 		return store.ErrNoBucket
 	case "NoSuchKey", "NoSuchUpload":

@@ -12,11 +12,44 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/s3mover/s3mover/internal/dirwalk"
 	"github.com/s3mover/s3mover/store"
 )
 
 // List implements store.Store.
 func (s *Store) List(ctx context.Context, query store.Query) (store.Page, error) {
+	if !s.isSeaweedFS.Load() {
+		// The first reply tells which store this is.
+		if page, err := s.listPage(ctx, query); !s.isSeaweedFS.Load() {
+			return page, err
+		}
+	}
+	return dirwalk.ReadDir(func(dir store.Location, start string) ([]dirwalk.Entry, error) {
+		return s.readDir(ctx, dir, start)
+	}).List(query)
+}
+
+// readDir is for SeaweedFS, which lists "a/b" before "a-b" and reads start-after in
+// that order too. Ranges would miss keys there, so each directory is read whole.
+func (s *Store) readDir(ctx context.Context, dir store.Location, start string) (entries []dirwalk.Entry, _ error) {
+	missing := store.ErrNotFound
+	for query := (store.Query{Prefix: dir.Join(start), Shallow: true}); ; {
+		page, err := s.listPage(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range page.Objects {
+			if missing = nil; object.Location != dir {
+				entries = append(entries, dirwalk.Entry{Name: object.Rel(dir), Object: func(store.Location) (store.Object, error) { return object, nil }})
+			}
+		}
+		if query.Cursor = page.Next; page.Next == nil {
+			return entries, missing
+		}
+	}
+}
+
+func (s *Store) listPage(ctx context.Context, query store.Query) (store.Page, error) {
 	// With max-keys=1, MinIO hides whatever follows an object named like the prefix.
 	limit := max(cmp.Or(query.Limit, store.PageSize), 2)
 	parameters := url.Values{"list-type": {"2"}, "encoding-type": {"url"}, "prefix": {query.Prefix.Key}, "max-keys": {strconv.Itoa(limit)}}
@@ -34,8 +67,12 @@ func (s *Store) List(ctx context.Context, query store.Query) (store.Page, error)
 		method: http.MethodGet, bucket: query.Prefix.Bucket, path: "?" + parameters.Encode(),
 		header: http.Header{"X-Amz-Optional-Object-Attributes": {"RestoreStatus"}},
 	}
-	if _, err := s.direct(ctx, request, reply.visit); err != nil {
+	header, err := s.direct(ctx, request, reply.visit)
+	if err != nil {
 		return store.Page{}, err
+	}
+	if strings.HasPrefix(header.Get("Server"), "SeaweedFS") {
+		s.isSeaweedFS.Store(true)
 	}
 	var page store.Page
 	switch reply.truncated {
@@ -49,7 +86,7 @@ func (s *Store) List(ctx context.Context, query store.Query) (store.Page, error)
 		return page, errors.New("the reply is not an S3 listing; check the endpoint")
 	}
 	page.Objects = reply.objects
-	return page, reply.finish(query.Prefix)
+	return page, reply.finish(query)
 }
 
 // listing collects a ListObjectsV2 reply.
@@ -104,7 +141,8 @@ func (l *listing) visit(parent, name, text []byte) (err error) {
 }
 
 // finish decodes the keys, if the store says that it encoded them, and sorts them.
-func (l *listing) finish(prefix store.Location) error {
+func (l *listing) finish(query store.Query) error {
+	prefix := query.Prefix
 	for i := range l.objects {
 		object := &l.objects[i]
 		var err error
@@ -115,8 +153,11 @@ func (l *listing) finish(prefix store.Location) error {
 			return fmt.Errorf("the store listed %q, which was not asked for", object.Key)
 		}
 	}
-	// Directories come apart from objects, and some stores sort "a-b" after "a/b".
-	slices.SortFunc(l.objects, func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) })
+	byKey := func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) }
+	if !query.Shallow && !slices.IsSortedFunc(l.objects, byKey) {
+		return errors.New("the store does not list keys in byte order, so a listing in ranges could miss some")
+	}
+	slices.SortFunc(l.objects, byKey) // Directories come apart from objects.
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -71,6 +72,8 @@ type Store struct {
 	buffers sync.Pool
 	// answered turns true at the endpoint's first reply.
 	answered atomic.Bool
+	// isSeaweedFS turns true at its first listing, which comes before any job writes.
+	isSeaweedFS atomic.Bool
 	// What is known of each bucket: its *route, the *fact that it encrypts by
 	// default and, by pair of buckets, the *copyPolicy.
 	routes, defaults, policies sync.Map
@@ -112,6 +115,14 @@ func New(ctx context.Context, cfg Config, network Network) (*Store, error) {
 	})
 	s.options = s.client.Options()
 	return s, nil
+}
+
+// checkKey refuses a name that the store would silently change.
+func (s *Store) checkKey(at store.Location) error {
+	if s.isSeaweedFS.Load() && strings.Contains(at.Key, `\`) {
+		return fmt.Errorf("%w: SeaweedFS turns a backslash into a slash", store.ErrBadKey)
+	}
+	return nil
 }
 
 // CloseIdleConnections releases the connections that no request is using.

@@ -141,6 +141,9 @@ func (u *upload) abort(ctx context.Context) error {
 
 // creationHeader spells out the target's attributes: an upload inherits none.
 func (s *Store) creationHeader(ctx context.Context, to store.Target) (http.Header, error) {
+	if err := s.checkKey(to.Location); err != nil {
+		return nil, err
+	}
 	header := s.customerKey.header()
 	for name, value := range to.Attributes.Headers {
 		header.Set(name, value)
