@@ -23,8 +23,20 @@ type Entry struct {
 // leave out those whose names do not begin with start.
 type ReadDir func(dir store.Location, start string) ([]Entry, error)
 
-// EntryOf adapts an entry of a file system, given how to describe its files and to classify its errors.
-func EntryOf(file fs.DirEntry, objectOf func(store.Location, fs.FileInfo) store.Object, classify func(error) error) Entry {
+// ObjectOf describes a file or directory of a file system, given how to make a file's ETag.
+func ObjectOf(at store.Location, info fs.FileInfo, etagOf func(fs.FileInfo) string) store.Object {
+	if info.IsDir() {
+		return store.Object{Location: at.Dir()}
+	}
+	object := store.Object{Location: at, Size: info.Size(), ETag: etagOf(info), Modified: info.ModTime()}
+	if !info.Mode().IsRegular() {
+		object.Unreadable = store.ErrNotRegular
+	}
+	return object
+}
+
+// EntryOf adapts an entry of a file system, given also how to classify its errors.
+func EntryOf(file fs.DirEntry, etagOf func(fs.FileInfo) string, classify func(error) error) Entry {
 	if file.IsDir() {
 		return Entry{Name: file.Name() + "/"}
 	}
@@ -36,7 +48,7 @@ func EntryOf(file fs.DirEntry, objectOf func(store.Location, fs.FileInfo) store.
 		if info.IsDir() {
 			return store.Object{}, fmt.Errorf("%w: %s became a directory while it was listed", store.ErrUnavailable, at)
 		}
-		return objectOf(at, info), nil
+		return ObjectOf(at, info, etagOf), nil
 	}}
 }
 

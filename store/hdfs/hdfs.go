@@ -47,7 +47,7 @@ func (s *Store) List(ctx context.Context, query store.Query) (store.Page, error)
 			}
 			infos, err := client.ReadDir(pathOf(dir))
 			for _, info := range infos {
-				entries = append(entries, dirwalk.EntryOf(fs.FileInfoToDirEntry(info), objectOf, s.classify))
+				entries = append(entries, dirwalk.EntryOf(fs.FileInfoToDirEntry(info), etagOf, s.classify))
 			}
 			return err
 		})
@@ -60,7 +60,7 @@ func (s *Store) Stat(ctx context.Context, at store.Location) (object store.Objec
 	err = s.call(ctx, func(client *hdfs.Client) error {
 		info, err := stat(client, at)
 		if err == nil {
-			object = objectOf(at, info)
+			object = dirwalk.ObjectOf(at, info, etagOf)
 		}
 		return err
 	})
@@ -174,17 +174,6 @@ func statVersion(client *hdfs.Client, object store.Object) (fs.FileInfo, error) 
 		return nil, classified{store.ErrPrecondition}
 	}
 	return info, err
-}
-
-func objectOf(at store.Location, info fs.FileInfo) store.Object {
-	if info.IsDir() {
-		return store.Object{Location: at.Dir()}
-	}
-	object := store.Object{Location: at, Size: info.Size(), ETag: etagOf(info), Modified: info.ModTime()}
-	if !info.Mode().IsRegular() {
-		object.Unreadable = store.ErrNotRegular
-	}
-	return object
 }
 
 func etagOf(info fs.FileInfo) string {

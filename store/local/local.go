@@ -37,7 +37,7 @@ func (s *Store) List(_ context.Context, query store.Query) (store.Page, error) {
 	return dirwalk.ReadDir(func(dir store.Location, _ string) (entries []dirwalk.Entry, _ error) {
 		files, err := os.ReadDir(dir.String())
 		for _, file := range files {
-			entries = append(entries, dirwalk.EntryOf(file, objectOf, classify))
+			entries = append(entries, dirwalk.EntryOf(file, etagOf, classify))
 		}
 		return entries, classify(err)
 	}).List(query)
@@ -56,7 +56,7 @@ func (s *Store) Stat(_ context.Context, at store.Location) (store.Object, error)
 	if info.IsDir() != at.IsDir() {
 		return store.Object{}, store.ErrNotFound
 	}
-	return objectOf(at, info), nil
+	return dirwalk.ObjectOf(at, info, etagOf), nil
 }
 
 // Describe implements store.Store.
@@ -135,17 +135,6 @@ func pathOf(at store.Location) (string, error) {
 		}
 		return path, nil
 	}
-}
-
-func objectOf(at store.Location, info fs.FileInfo) store.Object {
-	if info.IsDir() {
-		return store.Object{Location: at.Dir()}
-	}
-	object := store.Object{Location: at, Size: info.Size(), ETag: etagOf(info), Modified: info.ModTime()}
-	if !info.Mode().IsRegular() {
-		object.Unreadable = store.ErrNotRegular
-	}
-	return object
 }
 
 func etagOf(info fs.FileInfo) string {
