@@ -160,13 +160,16 @@ func (e *execution) clean(record journal.Encoded, err error) error {
 	if err != nil {
 		return e.unfinished(err)
 	}
+	e.entry.Totals = totalsOf(e.plan)
+	for _, part := range e.plan.Partitions {
+		part.Old, part.Kept = nil, nil // The listing that follows can use their memory.
+	}
 	err = together(e.cleanSource, func() error {
 		return e.keep(func() error { return e.files.Put(e.ctx, e.entry.Record(), record.Data) })
 	})
 	if err != nil {
 		return fmt.Errorf("%s is complete, but job %s has not cleaned up, which the same command or s3mover recover will do: %w", e.plan.Table, e.plan.Entry, err)
 	}
-	e.entry.Totals = totalsOf(e.plan)
 	return e.close(trash.Done)
 }
 

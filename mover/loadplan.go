@@ -36,6 +36,7 @@ func (l *load) planPartitions(ctx context.Context, plan *journal.Plan, sample ta
 		if err != nil {
 			return err
 		}
+		defer part.Compact()
 		if l.job.Overwrite {
 			part.Old = withChecksums(visible, hidden, part.New)
 			return nil
@@ -107,7 +108,7 @@ func (l *load) listPartition(ctx context.Context, plan *journal.Plan, part *jour
 			}
 		}
 	}
-	return slices.Clone(visible), checksums, nil
+	return visible, checksums, nil
 }
 
 func (l *load) checkExisting(ctx context.Context, plan *journal.Plan, part *journal.Partition, object store.Object) error {

@@ -135,6 +135,7 @@ func (m *removal) fill(ctx context.Context, plan *journal.Plan) error {
 			m.report.fail(object, fmt.Errorf("it cannot go to the trash (--purge deletes it): %w", object.Unreadable))
 		}
 		if len(part.Old) > 0 {
+			part.Compact()
 			plan.Partitions = m.divide(part)
 		}
 		return nil

@@ -39,9 +39,6 @@ func (l *load) scanStaging(ctx context.Context) (*staged, error) {
 			}
 		}
 	}
-	for _, part := range s.partitions {
-		part.New = slices.Clone(part.New) // Drops the spare capacity that appending left.
-	}
 	return s, nil
 }
 
@@ -113,6 +110,9 @@ func (s *staged) partitionAt(path partition.Path) (*journal.Partition, error) {
 	path = partition.Path(strings.Clone(string(path)))
 	if other, seen := s.spellings[path.Canonical()]; seen {
 		return nil, fmt.Errorf("%s and %s are two spellings of one partition; merge them", other, path)
+	}
+	if len(s.partitions) > 0 {
+		s.partitions[len(s.partitions)-1].Compact()
 	}
 	s.spellings[path.Canonical()] = path
 	s.partitions = append(s.partitions, &journal.Partition{From: format.Bytes(path)})

@@ -94,6 +94,7 @@ func (u *undo) fill(ctx context.Context, plan *journal.Plan) error {
 			part.Registration = journal.Drop
 		}
 		plan.Partitions[i] = part
+		defer part.Compact()
 		return together(func() (err error) {
 			part.Old, err = u.added(ctx, loaded)
 			return err

@@ -88,13 +88,13 @@ func watchSignals() (context.Context, func()) {
 	}
 }
 
-// tuneCollector makes the heap grow by 48 MB plus a quarter between collections,
+// tuneCollector makes the heap grow by 50 MB plus a tenth between collections,
 // instead of doubling: small jobs collect less often, and large plans take less
 // memory. The ballast is never touched, so it takes address space only.
 func tuneCollector() []byte {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return nil
 	}
-	debug.SetGCPercent(25)
-	return make([]byte, 192<<20)
+	debug.SetGCPercent(10)
+	return make([]byte, 512<<20)
 }

@@ -19,6 +19,8 @@ const (
 	// MaxSize is the most bytes that a stored plan may have.
 	MaxSize = 4 << 30
 	maxLine = 256 << 20
+	// bytesPerFile is about what a file takes once zipped. Growing by doubling would take three times that.
+	bytesPerFile = 28
 )
 
 func tag() format.Tag { return format.Tag{Format: "s3mover-plan", Version: 1} }
@@ -38,6 +40,7 @@ type line struct {
 // The header and each section are gzip members of their own, which readers take as one stream.
 func (p *Plan) Encode() (Encoded, error) {
 	var out bytes.Buffer
+	out.Grow(p.files() * bytesPerFile)
 	zipper, err := gzip.NewWriterLevel(&out, gzip.BestSpeed)
 	if err != nil {
 		return Encoded{}, err
@@ -66,6 +69,13 @@ func (p *Plan) Encode() (Encoded, error) {
 	write(line{End: true})
 	endMember()
 	return Encoded{out.Bytes(), sections}, err
+}
+
+func (p *Plan) files() (count int) {
+	for _, part := range p.Partitions {
+		count += len(part.Old) + len(part.New) + len(part.Kept)
+	}
+	return count
 }
 
 func (p *Partition) encode(write func(any)) {

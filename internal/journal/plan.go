@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 	"unique"
 
@@ -135,15 +135,9 @@ func (c Class) String() string {
 	return c.name.Value()
 }
 
-// FileOf records an object that lies below dir.
+// FileOf records an object that lies below dir. Until Compact, it holds on to the object's whole key.
 func FileOf(object store.Object, dir store.Location) File {
-	name := object.Rel(dir)
-	// One allocation for both, which also lets go of the listing's longer strings.
-	var joined strings.Builder
-	joined.Grow(len(name) + len(object.ETag))
-	joined.WriteString(name)
-	joined.WriteString(object.ETag)
-	file := File{Name: format.Bytes(joined.String()[:len(name)]), Size: object.Size, ETag: joined.String()[len(name):]}
+	file := File{Name: format.Bytes(object.Rel(dir)), Size: object.Size, ETag: object.ETag}
 	if object.Class != "" {
 		file.Class.name = unique.Make(object.Class)
 	}
@@ -163,6 +157,39 @@ func (f File) In(dir store.Location) store.Object {
 // Loaded returns the file as it is in the table.
 func (f Incoming) Loaded() File {
 	return File{Name: cmp.Or(f.Renamed, f.Name), Size: f.Size, ETag: cmp.Or(f.Result, f.ETag), Class: f.Class}
+}
+
+// Compact moves the names and ETags of a partition's files into one string, and drops
+// spare capacity. That saves a large plan much memory, and the collector much work.
+func (p *Partition) Compact() {
+	p.Old, p.New, p.Kept = slices.Clone(p.Old), slices.Clone(p.New), slices.Clone(p.Kept)
+	var texts []*string
+	var repeated []*File
+	for i := range p.New {
+		texts = append(texts, (*string)(&p.New[i].Name), &p.New[i].ETag)
+	}
+	for _, files := range [][]File{p.Old, p.Kept} {
+		for i := range files {
+			texts = append(texts, &files[i].ETag)
+			if _, shared := Find(p.New, files[i].Name); shared {
+				repeated = append(repeated, &files[i])
+			} else {
+				texts = append(texts, (*string)(&files[i].Name))
+			}
+		}
+	}
+	var joined []byte
+	for _, text := range texts {
+		joined = append(joined, *text...)
+	}
+	rest := string(joined)
+	for _, text := range texts {
+		*text, rest = rest[:len(*text)], rest[len(*text):]
+	}
+	for _, file := range repeated {
+		twin, _ := Find(p.New, file.Name)
+		file.Name = twin.Name
+	}
 }
 
 // DirOf returns the directory that readers find a partition in.
