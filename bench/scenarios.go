@@ -163,11 +163,11 @@ func stat() scenario {
 		row("s5cmd du", "s5cmd du S3:wh/t/*"), row("rclone size", "rclone -q size --fast-list RCLONE:wh/t"))}
 }
 
-func transferRows(from, to [4]string) []contender {
+func transferRows(from, to [4]string, rcloneFlags string) []contender {
 	return slices.Concat(
 		interfaces("mv "+from[0]+" "+to[0], mover.Job{Kind: mover.Move, Source: from[0], Destination: to[0]}),
 		s5cmdRows("mv", workersFor(onMinIO), "mv "+from[1]+"* "+to[1]),
-		[]contender{row("mc mv", "mc -q mv -r "+from[2]+" "+to[2]), rcloneRow("16", "move "+from[3]+" "+to[3])})
+		[]contender{row("mc mv", "mc -q mv -r "+from[2]+" "+to[2]), rcloneRow("16", rcloneFlags+" move "+from[3]+" "+to[3])})
 }
 
 // spellings gives one directory in the words of s3mover, s5cmd, mc and rclone.
@@ -178,12 +178,15 @@ func spellings(local bool) [4]string {
 	return [4]string{"S3:files/", "S3:files/", "MC:files/", "RCLONE:files/"}
 }
 
+// rcloneMultipart is the size from which rclone fails an upload unless it may HEAD the result.
+const rcloneMultipart = 200 << 20
+
 func upload(name, title string, files tree) scenario {
 	return scenario{name, title, onMinIO, files.count, func(_ context.Context, at *site) (check, error) {
 		return func(ctx context.Context, _ output) error {
 			return errors.Join(at.holds(ctx, "files/", files), at.holdsLocally(tree{}))
 		}, testenv.WriteTree(at.dir, files.files("files/"))
-	}, transferRows(spellings(true), spellings(false))}
+	}, transferRows(spellings(true), spellings(false), fmt.Sprint("--s3-no-head=", files.size < rcloneMultipart))}
 }
 
 func download(name, title string, files tree) scenario {
@@ -191,5 +194,5 @@ func download(name, title string, files tree) scenario {
 		return func(ctx context.Context, _ output) error {
 			return errors.Join(at.holds(ctx, "files/", tree{}), at.holdsLocally(files))
 		}, at.put(ctx, "files/", files)
-	}, transferRows(spellings(false), spellings(true))}
+	}, transferRows(spellings(false), spellings(true), "")}
 }

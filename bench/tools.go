@@ -57,10 +57,10 @@ func s5cmdRows(what string, workers []string, commands ...string) []contender {
 	return rows
 }
 
-// rcloneRow turns off every check that rclone can do without. Only a server-side move does without its HEAD requests.
+// rcloneRow turns off every check that rclone can do without.
 func rcloneRow(transfers, command string) contender {
 	return row("rclone, "+transfers+" transfers", "rclone -q --transfers "+transfers+" --checkers "+transfers+
-		" --fast-list --no-check-dest --ignore-checksum --use-server-modtime --s3-no-check-bucket "+command)
+		" --fast-list --no-check-dest --ignore-checksum --use-server-modtime --s3-no-check-bucket --s3-no-head --s3-no-head-object "+command)
 }
 
 // workersFor lists the concurrencies that are worth trying on a profile.
@@ -80,7 +80,7 @@ func moveRows(p profile) []contender {
 	return append(rows,
 		row("mc mv", "mc -q mv -r MC:src/ MC:dst/"),
 		row("mc cp and rm, "+workers[1]+" workers", "mc -q cp -r --max-workers "+workers[1]+" MC:src/ MC:dst/", "mc -q rm -r --force MC:src/"),
-		rcloneRow(workers[1], "--s3-no-head --s3-no-head-object move RCLONE:src RCLONE:dst"))
+		rcloneRow(workers[1], "move RCLONE:src RCLONE:dst"))
 }
 
 // brief keeps the rows that tell most: ours at its defaults, and s5cmd's own command.

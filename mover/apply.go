@@ -163,8 +163,8 @@ func (e *execution) bringIn(now *survey, file *journal.Incoming) error {
 	case found.ETag != file.ETag:
 		etag, err = e.placer.accept(e.ctx, source, found)
 	}
-	if err == nil && etag != file.ETag {
-		file.Result = etag
+	if err == nil {
+		file.ArriveAs("", etag)
 	}
 	return err
 }

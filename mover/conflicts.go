@@ -77,9 +77,7 @@ func (m *move) replaceConflicts(ctx context.Context) error {
 				continue
 			}
 			file := journal.IncomingOf(source, from)
-			if name := format.Bytes(m.targetOf(source.Location).Rel(to)); name != file.Name {
-				file.Renamed = name
-			}
+			file.ArriveAs(format.Bytes(m.targetOf(source.Location).Rel(to)), "")
 			if part.New = append(part.New, file); existing[i].ETag != "" {
 				part.Old = append(part.Old, journal.FileOf(existing[i], to))
 			}

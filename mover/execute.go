@@ -81,6 +81,7 @@ func (e *execution) start(stop context.Context) error {
 	if e.run.split != nil && len(encoded.Sections) > 1 && e.plan.Kind != string(Move) {
 		return e.handOver(encoded)
 	}
+	e.plan.MakeRoom()
 	if err := e.proceed(stop); err != nil {
 		return err
 	}
@@ -164,6 +165,7 @@ func (e *execution) clean(record journal.Encoded, err error) error {
 	for _, part := range e.plan.Partitions {
 		part.Old, part.Kept = nil, nil // The listing that follows can use their memory.
 	}
+	e.plan.MakeRoom()
 	err = together(e.cleanSource, func() error {
 		return e.keep(func() error { return e.files.Put(e.ctx, e.entry.Record(), record.Data) })
 	})

@@ -176,7 +176,7 @@ func renameCollisions(part *journal.Partition, dir store.Location, bucketed bool
 		if bucketed || sparkBucketPattern.MatchString(top) {
 			return fmt.Errorf("%s exists, and its name carries a bucket number, so the new file cannot be renamed; write it under another name", dir.Join(top))
 		}
-		part.New[i].Renamed = format.Bytes(given[top]) + file.Name[len(top):]
+		part.New[i].ArriveAs(format.Bytes(given[top])+file.Name[len(top):], "")
 	}
 	return nil
 }

@@ -68,7 +68,7 @@ func (t *table) applySection(ctx context.Context, reference PlanReference, secti
 		planned := work(plan.Partitions)
 		err := e.apply(ctx)
 		t.unsettled = work(plan.Partitions) != planned || slices.ContainsFunc(plan.Partitions, func(part *journal.Partition) bool {
-			return slices.ContainsFunc(part.New, func(file journal.Incoming) bool { return file.Result != "" })
+			return slices.ContainsFunc(part.New, func(file journal.Incoming) bool { return file.Loaded().ETag != file.ETag })
 		})
 		if err != nil {
 			return cmp.Or(e.files.MayWrite(), err)
@@ -159,9 +159,8 @@ func (e *execution) catchUp(part *journal.Partition) error {
 		found, exists := now.present[file.Loaded().Name]
 		if !exists || found.Size != file.Size {
 			return fmt.Errorf("%s: %w", file.Loaded().In(now.dir).Location, errChanged)
-		} else if found.ETag != file.ETag {
-			part.New[i].Result = found.ETag
 		}
+		part.New[i].ArriveAs("", found.ETag)
 	}
 	return nil
 }

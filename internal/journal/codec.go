@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 
 	"github.com/s3mover/s3mover/internal/format"
@@ -20,7 +21,8 @@ const (
 	MaxSize = 4 << 30
 	maxLine = 256 << 20
 	// bytesPerFile is about what a file takes once zipped. Growing by doubling would take three times that.
-	bytesPerFile = 28
+	bytesPerFile = 26
+	largePlan    = 250_000
 )
 
 func tag() format.Tag { return format.Tag{Format: "s3mover-plan", Version: 1} }
@@ -40,6 +42,7 @@ type line struct {
 // The header and each section are gzip members of their own, which readers take as one stream.
 func (p *Plan) Encode() (Encoded, error) {
 	var out bytes.Buffer
+	p.MakeRoom()
 	out.Grow(p.files() * bytesPerFile)
 	zipper, err := gzip.NewWriterLevel(&out, gzip.BestSpeed)
 	if err != nil {
@@ -69,6 +72,14 @@ func (p *Plan) Encode() (Encoded, error) {
 	write(line{End: true})
 	endMember()
 	return Encoded{out.Bytes(), sections}, err
+}
+
+// MakeRoom collects garbage around the encoding of a large plan, whose buffer would
+// otherwise come on top of all that the collector has not yet taken.
+func (p *Plan) MakeRoom() {
+	if p.files() >= largePlan {
+		debug.FreeOSMemory()
+	}
 }
 
 func (p *Plan) files() (count int) {

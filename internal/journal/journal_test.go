@@ -36,7 +36,7 @@ func TestAPlanSurvivesStorageByteForByte(t *testing.T) {
 			Table: store.Location{Bucket: "b", Key: "t/"}, Source: dir, Trash: store.Location{Bucket: "b", Key: ".Trash/"},
 		},
 		Partitions: []*journal.Partition{{
-			Dir: "p=%3A/", Old: []journal.File{file}, Kept: []journal.File{file}, New: []journal.Incoming{{File: file, Modified: 7, Renamed: "b", Result: "r"}},
+			Dir: "p=%3A/", Old: []journal.File{file}, Kept: []journal.File{file}, New: []journal.Incoming{{File: file, Modified: 7, Arrival: &journal.Arrival{Renamed: "b", Result: "r"}}},
 		}},
 		Litter: []journal.File{file},
 	}

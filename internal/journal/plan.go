@@ -110,6 +110,12 @@ type Incoming struct {
 	File
 	// Modified, in Unix milliseconds, tells the file from a rewrite with the same content.
 	Modified int64 `json:"modified"`
+	// Arrival is nil for most files, which keeps them small.
+	*Arrival
+}
+
+// Arrival is how a file in the table differs from its source.
+type Arrival struct {
 	// Renamed is its name in the table, if that differs.
 	Renamed format.Bytes `json:"renamed,omitempty"`
 	// Result is its ETag in the table, once committed, if that differs.
@@ -154,8 +160,27 @@ func (f File) In(dir store.Location) store.Object {
 	return store.Object{Location: dir.Join(string(f.Name)), Size: f.Size, ETag: f.ETag, Class: f.Class.String()}
 }
 
+// ArriveAs sets the file's name and ETag in the table. An empty one stays as it is.
+func (f *Incoming) ArriveAs(name format.Bytes, etag string) {
+	loaded := f.Loaded()
+	name, etag = cmp.Or(name, loaded.Name), cmp.Or(etag, loaded.ETag)
+	var arrival Arrival
+	if name != f.Name {
+		arrival.Renamed = name
+	}
+	if etag != f.ETag {
+		arrival.Result = etag
+	}
+	if f.Arrival = nil; arrival != (Arrival{}) {
+		f.Arrival = new(arrival)
+	}
+}
+
 // Loaded returns the file as it is in the table.
 func (f Incoming) Loaded() File {
+	if f.Arrival == nil {
+		return f.File
+	}
 	return File{Name: cmp.Or(f.Renamed, f.Name), Size: f.Size, ETag: cmp.Or(f.Result, f.ETag), Class: f.Class}
 }
 
