@@ -133,7 +133,6 @@ func TestListingReplies(t *testing.T) {
 	for body, want := range map[string]string{
 		entry("a+%2B", "") + "<EncodingType>url</EncodingType>": "a +",
 		entry("a+%2B&amp;&#x85;", ""):                           "a+%2B&\u0085",
-		entry("a/b", "") + entry("a-b", ""):                     "a-b",
 	} {
 		page, err := list(last + body)
 		require.NoError(t, err)
@@ -141,7 +140,8 @@ func TestListingReplies(t *testing.T) {
 	}
 	for body, want := range map[string]string{
 		more: "not where", more + "<NextContinuationToken>token</NextContinuationToken>": "not where",
-		last + entry("other", ""): "not asked for", "": "not an S3 listing", last + "<Contents><Key>a</Key></Contents>": "no size or ETag",
+		last + entry("a/b", "") + entry("a-b", ""): "not list keys in byte order",
+		last + entry("other", ""):                  "not asked for", "": "not an S3 listing", last + "<Contents><Key>a</Key></Contents>": "no size or ETag",
 	} {
 		_, err := list(body)
 		assert.ErrorContains(t, err, want)
