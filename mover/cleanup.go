@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/s3mover/s3mover/internal/format"
@@ -108,7 +107,7 @@ func (s *sourceIndex) prefix() store.Location {
 // rangeEnds lets the source be listed in one round trip, if it is as planned.
 func (s *sourceIndex) rangeEnds() []string {
 	slices.Sort(s.cuts)
-	return append(slices.DeleteFunc(slices.Compact(s.cuts), func(cut string) bool { return cut <= s.prefix().Key || strings.Contains(cut, "[minio") }), "")
+	return append(slices.DeleteFunc(slices.Compact(s.cuts), func(cut string) bool { return cut <= s.prefix().Key || !transfer.CanCutAt(cut) }), "")
 }
 
 // copied reports whether a listed source object is one that the table now has.

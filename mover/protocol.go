@@ -135,11 +135,11 @@ func (t *table) plan(ctx context.Context, d *draft) (*journal.Plan, error) {
 }
 
 func checkTrashable(plan *journal.Plan) error {
-	entry, files := entryOf(plan.Header), 0
+	if plan.Files() > journal.MaxFiles {
+		return fmt.Errorf("one job can name at most %d files; split it by partition", journal.MaxFiles)
+	}
+	entry := entryOf(plan.Header)
 	for _, part := range plan.Partitions {
-		if files += len(part.Old) + len(part.New) + len(part.Kept); files > journal.MaxFiles {
-			return fmt.Errorf("one job can name at most %d files; split it by partition", journal.MaxFiles)
-		}
 		for _, old := range part.Old {
 			at := old.In(plan.DirOf(part)).Location
 			if err := entry.Holding(at).Check(); err != nil && !plan.Purge {

@@ -43,7 +43,7 @@ type line struct {
 func (p *Plan) Encode() (Encoded, error) {
 	var out bytes.Buffer
 	p.MakeRoom()
-	out.Grow(p.files() * bytesPerFile)
+	out.Grow(p.Files() * bytesPerFile)
 	zipper, err := gzip.NewWriterLevel(&out, gzip.BestSpeed)
 	if err != nil {
 		return Encoded{}, err
@@ -77,12 +77,13 @@ func (p *Plan) Encode() (Encoded, error) {
 // MakeRoom collects garbage around the encoding of a large plan, whose buffer would
 // otherwise come on top of all that the collector has not yet taken.
 func (p *Plan) MakeRoom() {
-	if p.files() >= largePlan {
+	if p.Files() >= largePlan {
 		debug.FreeOSMemory()
 	}
 }
 
-func (p *Plan) files() (count int) {
+// Files counts those that the plan names: old, new and kept.
+func (p *Plan) Files() (count int) {
 	for _, part := range p.Partitions {
 		count += len(part.Old) + len(part.New) + len(part.Kept)
 	}

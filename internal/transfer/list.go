@@ -227,6 +227,9 @@ func (w *walk) split(s *span, page []store.Object) {
 	w.spans = slices.Insert(w.spans, slices.Index(w.spans, s)+1, added...)
 }
 
+// CanCutAt reports whether a listing may be cut at key. MinIO reads "[minio_cache:" in a marker as a tag of its own.
+func CanCutAt(key string) bool { return !strings.Contains(key, "[minio") }
+
 // Listable shortens the start of a key until any store takes it as a prefix or a
 // marker: it must end in a whole character, and MinIO rejects a dot segment.
 func Listable(start string) string {

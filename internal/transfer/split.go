@@ -50,8 +50,7 @@ func (p *splitter) points(s *span, page []store.Object, most int) []string {
 	previous := s.after
 	for i := 1; i <= count; i++ {
 		point := line.key(last + float64(i)*step)
-		// MinIO reads "[minio_cache:" in a marker as a tag of its own.
-		if point > previous && (s.until == "" || point < s.until) && !strings.Contains(point, "[minio") {
+		if point > previous && (s.until == "" || point < s.until) && CanCutAt(point) {
 			points, previous = append(points, point), point
 		}
 	}
