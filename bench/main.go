@@ -14,7 +14,7 @@ import (
 	"runtime/pprof"
 	"time"
 
-	"github.com/s3mover/s3mover/internal/daemon"
+	"github.com/s3mover/s3mover/internal/service/daemon"
 	"github.com/s3mover/s3mover/mover"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/s3mover/s3mover/internal/testenv"
+	"github.com/s3mover/s3mover/internal/testing/testenv"
 	"github.com/s3mover/s3mover/mover"
 )
 

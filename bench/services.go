@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/s3mover/s3mover/internal/hivetest"
-	"github.com/s3mover/s3mover/internal/testenv"
+	"github.com/s3mover/s3mover/internal/testing/hivetest"
+	"github.com/s3mover/s3mover/internal/testing/testenv"
 )
 
 var readyPattern = regexp.MustCompile(`msg=ready .*metrics=(\S+)`)

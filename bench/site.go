@@ -14,10 +14,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/s3mover/s3mover/internal/hivetest"
-	"github.com/s3mover/s3mover/internal/memstore"
-	"github.com/s3mover/s3mover/internal/s3test"
-	"github.com/s3mover/s3mover/internal/testenv"
+	"github.com/s3mover/s3mover/internal/testing/hivetest"
+	"github.com/s3mover/s3mover/internal/testing/memstore"
+	"github.com/s3mover/s3mover/internal/testing/s3test"
+	"github.com/s3mover/s3mover/internal/testing/testenv"
 	"github.com/s3mover/s3mover/mover"
 	"github.com/s3mover/s3mover/store"
 )

@@ -16,8 +16,8 @@ import (
 	"github.com/prometheus/common/model"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/s3mover/s3mover/internal/daemon"
-	"github.com/s3mover/s3mover/internal/s3test"
+	"github.com/s3mover/s3mover/internal/service/daemon"
+	"github.com/s3mover/s3mover/internal/testing/s3test"
 	"github.com/s3mover/s3mover/mover"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/s3mover/s3mover/internal/clitest"
+	"github.com/s3mover/s3mover/internal/testing/clitest"
 )
 
 // job returns a request's body. More is further JSON fields.

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/s3mover/s3mover/internal/clitest"
-	"github.com/s3mover/s3mover/internal/testenv"
+	"github.com/s3mover/s3mover/internal/testing/clitest"
+	"github.com/s3mover/s3mover/internal/testing/testenv"
 )
 
 // inRepository returns a file's absolute path and its text.

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/s3mover/s3mover/internal/clitest"
-	"github.com/s3mover/s3mover/internal/testenv"
+	"github.com/s3mover/s3mover/internal/testing/clitest"
+	"github.com/s3mover/s3mover/internal/testing/testenv"
 )
 
 // lake seeds what the docs call s3://lake.

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/s3mover/s3mover/internal/clitest"
-	"github.com/s3mover/s3mover/internal/testenv"
+	"github.com/s3mover/s3mover/internal/testing/clitest"
+	"github.com/s3mover/s3mover/internal/testing/testenv"
 )
 
 const shortLease = "S3MOVER_LEASE_TTL=1500ms"

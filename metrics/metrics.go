@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/s3mover/s3mover/internal/transfer"
+	"github.com/s3mover/s3mover/internal/engine/transfer"
 	"github.com/s3mover/s3mover/mover"
 	"github.com/s3mover/s3mover/pool"
 	"github.com/s3mover/s3mover/store"

@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/s3mover/s3mover/internal/engine/transfer"
 	"github.com/s3mover/s3mover/internal/format"
 	"github.com/s3mover/s3mover/internal/journal"
 	"github.com/s3mover/s3mover/internal/settings"
-	"github.com/s3mover/s3mover/internal/transfer"
 	"github.com/s3mover/s3mover/store"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/s3mover/s3mover/catalog"
-	"github.com/s3mover/s3mover/internal/memcatalog"
+	"github.com/s3mover/s3mover/internal/testing/memcatalog"
 	"github.com/s3mover/s3mover/mover"
 	"github.com/s3mover/s3mover/store"
 )

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/s3mover/s3mover/internal/engine/transfer"
 	"github.com/s3mover/s3mover/internal/format"
 	"github.com/s3mover/s3mover/internal/journal"
 	"github.com/s3mover/s3mover/internal/partition"
-	"github.com/s3mover/s3mover/internal/transfer"
 	"github.com/s3mover/s3mover/store"
 )
 

@@ -6,8 +6,8 @@ import (
 	"syscall"
 
 	"github.com/s3mover/s3mover/catalog"
+	"github.com/s3mover/s3mover/internal/engine/lease"
 	"github.com/s3mover/s3mover/internal/format"
-	"github.com/s3mover/s3mover/internal/lease"
 	"github.com/s3mover/s3mover/internal/settings"
 	"github.com/s3mover/s3mover/store"
 )

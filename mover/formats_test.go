@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/s3mover/s3mover/internal/testenv"
+	"github.com/s3mover/s3mover/internal/testing/testenv"
 	"github.com/s3mover/s3mover/mover"
 	"github.com/s3mover/s3mover/store"
 )

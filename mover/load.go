@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/s3mover/s3mover/internal/engine/lease"
 	"github.com/s3mover/s3mover/internal/format"
 	"github.com/s3mover/s3mover/internal/journal"
-	"github.com/s3mover/s3mover/internal/lease"
 	"github.com/s3mover/s3mover/internal/partition"
 	"github.com/s3mover/s3mover/store"
 )

@@ -14,8 +14,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/s3mover/s3mover/internal/engine/transfer"
 	"github.com/s3mover/s3mover/internal/partition"
-	"github.com/s3mover/s3mover/internal/transfer"
 	"github.com/s3mover/s3mover/store"
 	"github.com/s3mover/s3mover/trash"
 )

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/s3mover/s3mover/catalog"
+	"github.com/s3mover/s3mover/internal/engine/transfer"
 	"github.com/s3mover/s3mover/internal/settings"
-	"github.com/s3mover/s3mover/internal/transfer"
 	"github.com/s3mover/s3mover/pool"
 	"github.com/s3mover/s3mover/store"
 )

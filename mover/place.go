@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/s3mover/s3mover/internal/transfer"
+	"github.com/s3mover/s3mover/internal/engine/transfer"
 	"github.com/s3mover/s3mover/store"
 )
 

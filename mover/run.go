@@ -17,9 +17,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/s3mover/s3mover/catalog"
-	"github.com/s3mover/s3mover/internal/lease"
+	"github.com/s3mover/s3mover/internal/engine/lease"
+	"github.com/s3mover/s3mover/internal/engine/transfer"
 	"github.com/s3mover/s3mover/internal/settings"
-	"github.com/s3mover/s3mover/internal/transfer"
 	"github.com/s3mover/s3mover/pool"
 	"github.com/s3mover/s3mover/store"
 	"github.com/s3mover/s3mover/trash"

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/s3mover/s3mover/catalog"
-	"github.com/s3mover/s3mover/internal/lease"
+	"github.com/s3mover/s3mover/internal/engine/lease"
 	"github.com/s3mover/s3mover/internal/partition"
 	"github.com/s3mover/s3mover/store"
 )

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/s3mover/s3mover/internal/engine/lease"
 	"github.com/s3mover/s3mover/internal/journal"
-	"github.com/s3mover/s3mover/internal/lease"
 	"github.com/s3mover/s3mover/store"
 )
 

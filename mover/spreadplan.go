@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/s3mover/s3mover/internal/engine/lease"
 	"github.com/s3mover/s3mover/internal/journal"
-	"github.com/s3mover/s3mover/internal/lease"
 	"github.com/s3mover/s3mover/store"
 	"github.com/s3mover/s3mover/trash"
 )

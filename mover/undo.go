@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/s3mover/s3mover/internal/engine/lease"
+	"github.com/s3mover/s3mover/internal/engine/transfer"
 	"github.com/s3mover/s3mover/internal/format"
 	"github.com/s3mover/s3mover/internal/journal"
-	"github.com/s3mover/s3mover/internal/lease"
 	"github.com/s3mover/s3mover/internal/partition"
-	"github.com/s3mover/s3mover/internal/transfer"
 	"github.com/s3mover/s3mover/store"
 	"github.com/s3mover/s3mover/trash"
 )

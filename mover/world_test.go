@@ -16,9 +16,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/s3mover/s3mover/internal/memcatalog"
-	"github.com/s3mover/s3mover/internal/memstore"
-	"github.com/s3mover/s3mover/internal/testenv"
+	"github.com/s3mover/s3mover/internal/testing/memcatalog"
+	"github.com/s3mover/s3mover/internal/testing/memstore"
+	"github.com/s3mover/s3mover/internal/testing/testenv"
 	"github.com/s3mover/s3mover/mover"
 	"github.com/s3mover/s3mover/store"
 	"github.com/s3mover/s3mover/store/local"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/s3mover/s3mover/internal/fleet"
+	"github.com/s3mover/s3mover/internal/service/temporal"
 	"github.com/s3mover/s3mover/internal/settings"
 	"github.com/s3mover/s3mover/internal/terminal"
 	"github.com/s3mover/s3mover/mover"
@@ -23,7 +23,7 @@ type app struct {
 	set, files                          []string
 	endpoint, catalog, profile, threads string
 	server, tokenFile, metricsFile      string
-	temporal                            fleet.Connection
+	temporal                            temporal.Connection
 }
 
 func (a *app) command() *cobra.Command {

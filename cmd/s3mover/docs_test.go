@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/require"
 
-	"github.com/s3mover/s3mover/internal/daemon"
+	"github.com/s3mover/s3mover/internal/service/daemon"
 	"github.com/s3mover/s3mover/internal/settings"
 	"github.com/s3mover/s3mover/internal/terminal"
 )

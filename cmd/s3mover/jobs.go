@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/s3mover/s3mover/internal/daemon"
+	"github.com/s3mover/s3mover/internal/service/daemon"
 	"github.com/s3mover/s3mover/mover"
 )
 

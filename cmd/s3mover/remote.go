@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/s3mover/s3mover/internal/daemon"
+	"github.com/s3mover/s3mover/internal/service/daemon"
 	"github.com/s3mover/s3mover/internal/settings"
 	"github.com/s3mover/s3mover/mover"
 	"github.com/s3mover/s3mover/store"

@@ -4,12 +4,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/s3mover/s3mover/internal/fleet"
+	"github.com/s3mover/s3mover/internal/service/temporal"
 	"github.com/s3mover/s3mover/mover"
 )
 
 func (a *app) workerCommand() *cobra.Command {
-	var config fleet.WorkerConfig
+	var config temporal.WorkerConfig
 	var allow []string
 	cmd := &cobra.Command{
 		Use:   "worker --temporal ADDRESS",
@@ -26,7 +26,7 @@ variables and temporal.toml.`,
 				return mover.Refused.Err(err.Error())
 			}
 			config.Connection = a.temporal
-			return fleet.Work(cmd.Context(), config, a.logger())
+			return temporal.Work(cmd.Context(), config, a.logger())
 		},
 	}
 	cmd.Flags().StringVar(&a.temporal.Address, "temporal", "", "Temporal's `ADDRESS`, as HOST:PORT")

@@ -13,9 +13,9 @@ import (
 
 	"github.com/s3mover/s3mover/catalog"
 	"github.com/s3mover/s3mover/catalog/glue"
-	"github.com/s3mover/s3mover/internal/catalogtest"
-	"github.com/s3mover/s3mover/internal/clitest"
-	"github.com/s3mover/s3mover/internal/testenv"
+	"github.com/s3mover/s3mover/internal/testing/catalogtest"
+	"github.com/s3mover/s3mover/internal/testing/clitest"
+	"github.com/s3mover/s3mover/internal/testing/testenv"
 )
 
 // Glue itself is not run: moto is an emulator.

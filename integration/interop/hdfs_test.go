@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/s3mover/s3mover/internal/clitest"
-	"github.com/s3mover/s3mover/internal/hivetest"
-	"github.com/s3mover/s3mover/internal/storetest"
+	"github.com/s3mover/s3mover/internal/testing/clitest"
+	"github.com/s3mover/s3mover/internal/testing/hivetest"
+	"github.com/s3mover/s3mover/internal/testing/storetest"
 	"github.com/s3mover/s3mover/store"
 	"github.com/s3mover/s3mover/store/hdfs"
 )

@@ -16,8 +16,8 @@ import (
 
 	"github.com/s3mover/s3mover/catalog"
 	"github.com/s3mover/s3mover/catalog/hms"
-	"github.com/s3mover/s3mover/internal/catalogtest"
-	"github.com/s3mover/s3mover/internal/hivetest"
+	"github.com/s3mover/s3mover/internal/testing/catalogtest"
+	"github.com/s3mover/s3mover/internal/testing/hivetest"
 )
 
 func TestMetastores(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/s3mover/s3mover/internal/clitest"
-	"github.com/s3mover/s3mover/internal/hivetest"
-	"github.com/s3mover/s3mover/internal/testenv"
+	"github.com/s3mover/s3mover/internal/testing/clitest"
+	"github.com/s3mover/s3mover/internal/testing/hivetest"
+	"github.com/s3mover/s3mover/internal/testing/testenv"
 )
 
 func TestMain(m *testing.M) { os.Exit(clitest.Main(m)) }

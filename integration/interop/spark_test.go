@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/s3mover/s3mover/internal/hivetest"
+	"github.com/s3mover/s3mover/internal/testing/hivetest"
 )
 
 // submit runs a Python file on Spark, with the session's metastore and S3A.

@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/s3mover/s3mover/internal/clitest"
-	"github.com/s3mover/s3mover/internal/hivetest"
-	"github.com/s3mover/s3mover/internal/s3test"
-	"github.com/s3mover/s3mover/internal/testenv"
+	"github.com/s3mover/s3mover/internal/testing/clitest"
+	"github.com/s3mover/s3mover/internal/testing/hivetest"
+	"github.com/s3mover/s3mover/internal/testing/s3test"
+	"github.com/s3mover/s3mover/internal/testing/testenv"
 )
 
 // fleet is a Temporal dev server, whose state outlives it.

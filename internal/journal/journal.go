@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/s3mover/s3mover/internal/engine/lease"
+	"github.com/s3mover/s3mover/internal/engine/transfer"
 	"github.com/s3mover/s3mover/internal/format"
-	"github.com/s3mover/s3mover/internal/lease"
-	"github.com/s3mover/s3mover/internal/transfer"
 	"github.com/s3mover/s3mover/store"
 )
 

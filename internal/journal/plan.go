@@ -9,8 +9,8 @@ import (
 	"time"
 	"unique"
 
+	"github.com/s3mover/s3mover/internal/engine/lease"
 	"github.com/s3mover/s3mover/internal/format"
-	"github.com/s3mover/s3mover/internal/lease"
 	"github.com/s3mover/s3mover/internal/partition"
 	"github.com/s3mover/s3mover/store"
 )

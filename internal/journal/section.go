@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/s3mover/s3mover/internal/transfer"
+	"github.com/s3mover/s3mover/internal/engine/transfer"
 	"github.com/s3mover/s3mover/store"
 )
 

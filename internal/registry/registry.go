@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/s3mover/s3mover/catalog"
-	"github.com/s3mover/s3mover/internal/transfer"
+	"github.com/s3mover/s3mover/internal/engine/transfer"
 )
 
 // readSize is how many partitions are fetched at once, as by Hive's own client. Each carries every column.

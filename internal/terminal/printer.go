@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/s3mover/s3mover/internal/daemon"
+	"github.com/s3mover/s3mover/internal/service/daemon"
 	"github.com/s3mover/s3mover/mover"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/s3mover/s3mover/internal/storetest"
+	"github.com/s3mover/s3mover/internal/testing/storetest"
 	"github.com/s3mover/s3mover/store"
 	"github.com/s3mover/s3mover/store/local"
 )

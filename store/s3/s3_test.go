@@ -17,10 +17,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/s3mover/s3mover/internal/memstore"
-	"github.com/s3mover/s3mover/internal/s3test"
-	"github.com/s3mover/s3mover/internal/storetest"
-	"github.com/s3mover/s3mover/internal/testenv"
+	"github.com/s3mover/s3mover/internal/testing/memstore"
+	"github.com/s3mover/s3mover/internal/testing/s3test"
+	"github.com/s3mover/s3mover/internal/testing/storetest"
+	"github.com/s3mover/s3mover/internal/testing/testenv"
 	"github.com/s3mover/s3mover/store"
 	"github.com/s3mover/s3mover/store/s3"
 )

@@ -1,0 +1,103 @@
+package daemon
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/s3mover/s3mover/internal/service/process"
+)
+
+const minTokenLength = 16
+
+// Listen says where the API listens, and who may use it.
+type Listen struct {
+	// Address is unix://PATH, which SocketMode guards, or HOST:PORT, which Token guards.
+	Address    string
+	SocketMode fs.FileMode
+	Token      string
+	// CertFile and KeyFile turn on TLS.
+	CertFile, KeyFile string
+}
+
+// socketPath returns the path in a Unix socket's address.
+func socketPath(address string) (string, bool) {
+	path := strings.TrimPrefix(strings.TrimPrefix(address, "unix:"), "//")
+	return path, path != address || strings.HasPrefix(path, "/")
+}
+
+func (l Listen) check() error {
+	path, onSocket := socketPath(l.Address)
+	switch {
+	case onSocket && (path == "" || strings.HasPrefix(path, "@")):
+		return errors.New("the socket needs a path: an abstract one has no permissions")
+	case !onSocket && len(l.Token) < minTokenLength:
+		return fmt.Errorf("listening on TCP needs a token of at least %d characters, in S3MOVER_TOKEN or --token-file", minTokenLength)
+	case (l.CertFile == "") != (l.KeyFile == "") || onSocket && l.CertFile != "":
+		return errors.New("TLS needs both --tls-cert and --tls-key, and a TCP address")
+	}
+	return nil
+}
+
+// serve puts the API behind its guard, and returns the address that it got.
+func (l Listen) serve(h *process.Process, api http.Handler) (_ string, err error) {
+	var secure *tls.Config
+	if l.CertFile != "" {
+		// The files are read for each connection, so that a renewed certificate needs no restart.
+		secure = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			certificate, err := tls.LoadX509KeyPair(l.CertFile, l.KeyFile)
+			return &certificate, err
+		}}
+		if _, err := secure.GetCertificate(nil); err != nil {
+			return "", err
+		}
+	}
+	var listener net.Listener
+	if path, onSocket := socketPath(l.Address); onSocket {
+		listener, err = listenOnSocket(path, l.SocketMode)
+	} else {
+		listener, err = net.Listen("tcp", l.Address)
+		api = requireToken(l.Token, api)
+	}
+	if err != nil {
+		return "", err
+	}
+	h.Serve(listener, secure, api)
+	return listener.Addr().String(), nil
+}
+
+func listenOnSocket(path string, mode fs.FileMode) (net.Listener, error) {
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
+		conn, err := net.Dial("unix", path)
+		if err == nil {
+			return nil, errors.Join(fmt.Errorf("something is listening on %s already", path), conn.Close())
+		}
+		if err := os.Remove(path); err != nil {
+			return nil, err
+		}
+	}
+	// The socket must never exist with wider permissions. No job is running yet to share the mask.
+	defer syscall.Umask(syscall.Umask(int(0o777 &^ mode.Perm())))
+	return net.Listen("unix", path)
+}
+
+func requireToken(token string, next http.Handler) http.Handler {
+	want := sha256.Sum256([]byte(token))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if got := sha256.Sum256([]byte(given)); !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "the daemon's bearer token is missing or wrong; set S3MOVER_TOKEN", http.StatusUnauthorized)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}

@@ -1,0 +1,180 @@
+// Package hivetest starts real Hive and HDFS on loopback, from what scripts/hadoop installs.
+package hivetest
+
+import (
+	"bufio"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/s3mover/s3mover/internal/testing/s3test"
+	"github.com/s3mover/s3mover/internal/testing/testenv"
+)
+
+// Hive2 is the version that pyspark carries.
+const Hive2 = "2.3.10"
+
+const startTimeout, commandTimeout = 2 * time.Minute, 20 * time.Minute
+
+// Jars returns a class path entry for each directory of jars.
+func Jars(dirs ...string) string {
+	var entries []string
+	for _, dir := range dirs {
+		entries = append(entries, filepath.Join(os.Getenv("INTEROP_HOME"), dir, "*"))
+	}
+	return strings.Join(entries, ":")
+}
+
+// S3A returns the settings that point Hadoop at an endpoint, and at no other source of credentials.
+func S3A(endpoint string) map[string]string {
+	return map[string]string{
+		"fs.s3a.endpoint": endpoint, "fs.s3a.endpoint.region": "us-east-1", "fs.s3a.path.style.access": "true",
+		"fs.s3a.access.key": s3test.AccessKey, "fs.s3a.secret.key": s3test.SecretKey,
+		"fs.s3a.aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+	}
+}
+
+// JVM is a running Java program.
+type JVM struct {
+	// Address is where it listens, if it does.
+	Address string
+
+	cmd *exec.Cmd
+	dir string
+	in  io.Writer
+	out *bufio.Scanner
+}
+
+// start runs a class with settings, and waits for it to print READY and perhaps a port.
+func start(class, jars, scheme string, settings map[string]string, args ...string) (_ *JVM, err error) {
+	if os.Getenv("INTEROP_HOME") == "" {
+		return nil, errors.New("run this through make, or scripts/hadoop")
+	}
+	j := &JVM{}
+	if j.dir, err = testenv.ScratchDir(); err != nil {
+		return nil, err
+	}
+	log, err := os.Create(filepath.Join(j.dir, "log"))
+	if err = errors.Join(err, writeSite(j.dir, settings)); err != nil {
+		return nil, err
+	}
+	defer func() { _ = log.Close() }()
+	j.cmd = exec.Command("java", append([]string{
+		"-Xmx3g", "-XX:+UseParallelGC", "--add-opens=java.base/java.net=ALL-UNNAMED", "-Dfile.encoding=UTF-8", "-Djava.net.preferIPv4Stack=true",
+		"-Djava.io.tmpdir=" + j.dir, "-cp", ".:" + filepath.Join(os.Getenv("INTEROP_HOME"), "classes") + ":" + jars, "interop." + class,
+	}, args...)...)
+	j.cmd.Dir, j.cmd.Stderr = j.dir, log
+	// Newer SDKs add checksums that older stores reject.
+	j.cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8", "AWS_EC2_METADATA_DISABLED=true", "AWS_REQUEST_CHECKSUM_CALCULATION=when_required"}
+	out, outErr := j.cmd.StdoutPipe()
+	if j.in, err = j.cmd.StdinPipe(); errors.Join(outErr, err, j.cmd.Start()) != nil {
+		return nil, errors.New("java could not be started")
+	}
+	defer time.AfterFunc(startTimeout, func() { _ = j.cmd.Process.Kill() }).Stop()
+	j.out = bufio.NewScanner(out)
+	j.out.Buffer(nil, 64<<20)
+	for j.out.Scan() {
+		if port, ready := strings.CutPrefix(j.out.Text(), "READY"); ready {
+			if j.Address = scheme + "://127.0.0.1:" + strings.TrimSpace(port); scheme != "" {
+				go func() { _, _ = io.Copy(io.Discard, out) }()
+			}
+			return j, nil
+		}
+	}
+	defer j.Close()
+	return nil, fmt.Errorf("%s did not start: %s", class, j.Log())
+}
+
+func writeSite(dir string, settings map[string]string) error {
+	type property struct {
+		Name  string `xml:"name"`
+		Value string `xml:"value"`
+	}
+	var site struct {
+		XMLName    xml.Name   `xml:"configuration"`
+		Properties []property `xml:"property"`
+	}
+	for name, value := range settings {
+		site.Properties = append(site.Properties, property{name, strings.ReplaceAll(value, "DIR", dir)})
+	}
+	data, err := xml.Marshal(site)
+	return errors.Join(err, os.WriteFile(filepath.Join(dir, "hive-site.xml"), data, 0o600))
+}
+
+// Log returns the end of what the program has written to stderr.
+func (j *JVM) Log() string {
+	log, _ := os.ReadFile(filepath.Join(j.dir, "log"))
+	return string(log[max(len(log)-4000, 0):])
+}
+
+// Close stops the program, and deletes its data.
+func (j *JVM) Close() {
+	_ = j.cmd.Process.Kill()
+	_ = j.cmd.Wait()
+	_ = os.RemoveAll(j.dir)
+}
+
+// StartMetastore starts one of the versions that scripts/hadoop names, on Derby, with real S3A on the endpoint.
+func StartMetastore(version, endpoint string) (*JVM, error) {
+	settings, jars := S3A(endpoint), Jars("spark", "s3a")
+	maps.Copy(settings, map[string]string{
+		"javax.jdo.option.ConnectionURL": "jdbc:derby:memory:metastore;create=true", "hive.metastore.warehouse.dir": "file://DIR/warehouse",
+		"datanucleus.schema.autoCreateAll": "true", "datanucleus.connectionPoolingType": "HikariCP", "hive.metastore.schema.verification": "false",
+	})
+	if version != Hive2 {
+		// Only Hadoop and logging come from Spark's jars, whose Hive and DataNucleus are older.
+		borrowed, err := filepath.Glob(Jars("spark"))
+		if err != nil {
+			return nil, err
+		}
+		jars = Jars("hive"+version, "s3a", "hdfs")
+		for _, jar := range borrowed {
+			if name := filepath.Base(jar); strings.HasPrefix(name, "hadoop-") || strings.Contains(name, "log4j") || strings.HasPrefix(name, "slf4j") {
+				jars += ":" + jar
+			}
+		}
+		// The defaults of these two are classes of the query engine.
+		settings["metastore.task.threads.always"] = "org.apache.hadoop.hive.metastore.events.EventCleanerTask"
+		settings["metastore.expression.proxy"] = "org.apache.hadoop.hive.metastore.DefaultPartitionExpressionProxy"
+	}
+	return start("Metastore", jars, "thrift", settings, version[:1])
+}
+
+// StartHDFS starts a NameNode and a DataNode.
+func StartHDFS() (*JVM, error) { return start("Hdfs", Jars("spark", "hdfs"), "hdfs", nil) }
+
+// StartHive starts Hive 2.3's own client code, for Run.
+func StartHive(metastore, endpoint string) (*JVM, error) {
+	settings := S3A(endpoint)
+	maps.Copy(settings, map[string]string{
+		"hive.metastore.uris": metastore, "hive.exec.scratchdir": "file://DIR/scratch", "hive.cbo.enable": "false",
+		"hive.exec.max.dynamic.partitions": "100000", "fs.trash.interval": "10080", "hive.metastore.client.socket.timeout": "3600s",
+	})
+	return start("HiveShell", Jars("spark", "s3a", "hive"+Hive2), "", settings)
+}
+
+// Run gives Hive one command, as HiveShell.java describes, and returns its rows.
+func (j *JVM) Run(command string) (rows []string, err error) {
+	defer time.AfterFunc(commandTimeout, func() { _ = j.cmd.Process.Kill() }).Stop()
+	if _, err := fmt.Fprintln(j.in, command); err != nil {
+		return nil, err
+	}
+	for j.out.Scan() {
+		switch kind, rest, _ := strings.Cut(j.out.Text(), " "); kind {
+		case "ROW":
+			rows = append(rows, rest)
+		case "DONE":
+			return rows, nil
+		case "FAILED":
+			return nil, fmt.Errorf("%s: %s", command, rest)
+		}
+	}
+	return nil, fmt.Errorf("%s: Hive ended: %s", command, j.Log())
+}
