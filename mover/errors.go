@@ -20,6 +20,9 @@ var (
 	ErrBusy = lease.ErrBusy
 	// ErrInterrupted means that the context ended, and the job stopped at a safe point.
 	ErrInterrupted = errors.New("interrupted")
+	// ErrBadStaging marks a Load that was refused for what its staging directory
+	// holds. Trying again cannot help until that directory changes.
+	ErrBadStaging = errors.New("the staging directory cannot be loaded")
 	// ErrNotAllowed is the refusal of a location outside Config.Allow.
 	ErrNotAllowed = errors.New("outside what --allow permits")
 )

@@ -74,6 +74,10 @@ func (h *hooked) Copy(ctx context.Context, source store.Object, to store.Target)
 	return etag, err
 }
 
+func (h *hooked) Rename(ctx context.Context, source store.Object, to store.Target) error {
+	return h.hook(call{ctx, "copy", []string{to.Key}, true, func(int) error { return h.Store.Rename(ctx, source, to) }})
+}
+
 func (h *hooked) Delete(ctx context.Context, objects []store.Object) (failures map[int]error, err error) {
 	keys := make([]string, len(objects))
 	for i, object := range objects {

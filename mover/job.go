@@ -120,6 +120,11 @@ type Job struct {
 	// other job. Resumed says that a run with this ticket may have died, or finished unseen.
 	Ticket  string `json:"-"`
 	Resumed bool   `json:"-"`
+	// Routine marks a service's scheduled Recover, which looks for no table below
+	// its location, and does not mind if that is gone.
+	Routine bool `json:"-"`
+	// Retention makes an Expunge keep at least this long the entries that record no expiry.
+	Retention time.Duration `json:"-"`
 }
 
 var idPattern = regexp.MustCompile(`^\w[\w.:+@-]{0,127}$`)

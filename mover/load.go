@@ -81,7 +81,7 @@ func (l *load) check(ctx context.Context) (*draft, error) {
 	}
 	path := l.static + partition.Path(staged.partitions[0].From)
 	if err := cmp.Or(staged.checkComplete(l.job.RequireSuccess), path.Check()); err != nil {
-		return nil, fmt.Errorf("%s: %w", l.staging, err)
+		return nil, classed{fmt.Errorf("%s: %w", l.staging, err), ErrBadStaging}
 	}
 	if sample, err = l.checkColumns(ctx, path, sample); err != nil {
 		return nil, err
@@ -120,7 +120,10 @@ func (l *load) handleEmpty(ctx context.Context, staged *staged, sample tableSamp
 		whole = len(l.static.Segments()) >= len(l.registered.Table.Columns)
 	}
 	if !l.job.AllowEmpty || !l.job.Overwrite || l.static == "" || !whole {
-		return false, l.nothingIn(l.staging)
+		if err := l.nothingIn(l.staging); err != nil {
+			return false, classed{err, ErrBadStaging}
+		}
+		return false, nil
 	}
 	staged.partitions = []*journal.Partition{{}}
 	return true, nil

@@ -35,7 +35,7 @@ func (l *load) scanStaging(ctx context.Context) (*staged, error) {
 		}
 		for _, object := range page {
 			if err := s.add(object); err != nil {
-				return nil, fmt.Errorf("%s: %w", object.Location, err)
+				return nil, classed{fmt.Errorf("%s: %w", object.Location, err), ErrBadStaging}
 			}
 		}
 	}

@@ -19,9 +19,17 @@ var (
 	ErrUnavailable = errors.New("the store did not give a usable answer")
 	// ErrUnreachable is a store that has never answered; waiting rarely helps.
 	ErrUnreachable = errors.New("cannot reach the store")
+	// ErrSettled is matched, beside ErrUnavailable or ErrUnreachable, by a request
+	// that is known to be over: it was never sent, or the store itself has answered it.
+	ErrSettled = errors.New("the request is no longer under way")
 )
 
 // Transient reports whether the same request may succeed later.
 func Transient(err error) bool {
 	return errors.Is(err, ErrThrottled) || errors.Is(err, ErrUnavailable) || errors.Is(err, ErrUnreachable)
+}
+
+// Unconfirmed reports whether a write that failed with err may still be applied later.
+func Unconfirmed(err error) bool {
+	return (errors.Is(err, ErrUnavailable) || errors.Is(err, ErrUnreachable)) && !errors.Is(err, ErrSettled)
 }

@@ -12,8 +12,11 @@ import (
 //
 // Each call is one attempt: a Store never retries, sleeps or fans out. Errors
 // match the sentinels of this package. A write is atomic, but one that fails
-// with ErrUnavailable may still have been applied.
+// with ErrUnavailable may have been applied, or may yet be: see Unconfirmed.
 type Store interface {
+	// Traits describes the bucket that holds at. It sends no request, and can
+	// tell more once the store has answered a listing or a write there.
+	Traits(at Location) Traits
 	// List returns one page of the keys that start with the query's prefix.
 	List(ctx context.Context, query Query) (Page, error)
 	// Stat returns the object at exactly that key, or ErrNotFound.
@@ -28,9 +31,12 @@ type Store interface {
 	// Copy copies exactly source's version inside the store, with its
 	// attributes, and returns the copy's ETag. A nil error is the store's
 	// confirmation. ErrUnsupported asks the caller to stream the bytes instead.
-	// Where Location.RenamesTo says so, the source is gone afterwards, the ETag
-	// is kept, and a missing target meets IfMatch.
+	// The source always stays.
 	Copy(ctx context.Context, source Object, to Target) (etag string, err error)
+	// Rename moves exactly source's version, which keeps its ETag. A missing target meets
+	// IfMatch, and repeating a rename that was applied succeeds. A store without
+	// Traits.Renames returns ErrUnsupported, as does one that cannot rename this file.
+	Rename(ctx context.Context, source Object, to Target) error
 	// Begin starts a write made of parts.
 	Begin(ctx context.Context, to Target) (Upload, error)
 	// Delete removes up to 1,000 objects of one bucket, and returns the errors

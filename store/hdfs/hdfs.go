@@ -1,6 +1,6 @@
 // Package hdfs is the Store for one HDFS cluster, with simple authentication.
 //
-// HDFS has no copy, so Copy renames. An ETag is made of file id, size and
+// HDFS has no copy, so files are renamed. An ETag is made of file id, size and
 // modification time, which a rename keeps: it shows where a file has gone.
 // HDFS takes no conditions, so each is checked just before its call.
 package hdfs
@@ -36,6 +36,11 @@ type Store struct {
 func New(authority string) (*Store, error) {
 	options, err := clientOptions(authority)
 	return &Store{options: options, slots: make(chan struct{}, maxConnections), idle: make(chan *connection, maxConnections)}, err
+}
+
+// Traits implements store.Store.
+func (*Store) Traits(store.Location) store.Traits {
+	return store.Traits{Directories: true, Renames: true, Conditions: true}
 }
 
 // List implements store.Store.

@@ -38,9 +38,14 @@ func (s *Store) Write(ctx context.Context, to store.Target, data []byte) (string
 	})
 }
 
-// Copy implements store.Store, by renaming. Repeating one that was applied succeeds.
-func (s *Store) Copy(ctx context.Context, source store.Object, to store.Target) (string, error) {
-	return source.ETag, s.call(ctx, func(client *hdfs.Client) error {
+// Copy implements store.Store. HDFS has no copy, so the caller must stream the bytes.
+func (*Store) Copy(context.Context, store.Object, store.Target) (string, error) {
+	return "", store.ErrUnsupported
+}
+
+// Rename implements store.Store.
+func (s *Store) Rename(ctx context.Context, source store.Object, to store.Target) error {
+	return s.call(ctx, func(client *hdfs.Client) error {
 		if _, err := statVersion(client, source); err != nil {
 			if _, notThere := statVersion(client, store.Object{Location: to.Location, ETag: source.ETag}); notThere == nil && source.ETag != "" {
 				return nil

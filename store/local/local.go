@@ -29,6 +29,11 @@ type Store struct {
 	created, replaced unsynced
 }
 
+// Traits implements store.Store.
+func (*Store) Traits(store.Location) store.Traits {
+	return store.Traits{Directories: true, Local: true, Links: true, Conditions: true}
+}
+
 // List implements store.Store.
 func (s *Store) List(_ context.Context, query store.Query) (store.Page, error) {
 	if _, err := pathOf(query.Prefix.WithKey(query.Prefix.Key + "entry")); err != nil {

@@ -79,6 +79,9 @@ func (s *Store) Copy(_ context.Context, source store.Object, to store.Target) (s
 	return source.ETag, s.replace(link, path, to.IfMatch)
 }
 
+// Rename implements store.Store. A link is as quick, and leaves the source whole until the commit.
+func (*Store) Rename(context.Context, store.Object, store.Target) error { return store.ErrUnsupported }
+
 // Begin implements store.Store. Parts go to a hidden file beside the target.
 func (s *Store) Begin(_ context.Context, to store.Target) (store.Upload, error) {
 	path, err := pathOf(to.Location)

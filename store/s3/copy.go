@@ -45,6 +45,9 @@ func (s *Store) Copy(ctx context.Context, source store.Object, to store.Target) 
 	return result.etag, err
 }
 
+// Rename implements store.Store. S3 has none.
+func (*Store) Rename(context.Context, store.Object, store.Target) error { return store.ErrUnsupported }
+
 type copyResult struct{ etag, version string }
 
 func (s *Store) copyObject(ctx context.Context, source store.Object, to store.Target, keep store.Encryption) (result copyResult, err error) {

@@ -55,6 +55,9 @@ func (s *Store) direct(ctx context.Context, r directRequest, visit flatxml.Visit
 		reply = response.Header
 		return s.readReply(response, visit)
 	})
+	if err == nil {
+		s.learn(r.bucket, reply)
+	}
 	return reply, err
 }
 

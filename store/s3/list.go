@@ -18,9 +18,9 @@ import (
 
 // List implements store.Store.
 func (s *Store) List(ctx context.Context, query store.Query) (store.Page, error) {
-	if !s.isSeaweedFS.Load() {
+	if !s.isServer(seaweedFS) {
 		// The first reply tells which store this is.
-		if page, err := s.listPage(ctx, query); !s.isSeaweedFS.Load() {
+		if page, err := s.listPage(ctx, query); !s.isServer(seaweedFS) {
 			return page, err
 		}
 	}
@@ -67,12 +67,8 @@ func (s *Store) listPage(ctx context.Context, query store.Query) (store.Page, er
 		method: http.MethodGet, bucket: query.Prefix.Bucket, path: "?" + parameters.Encode(),
 		header: http.Header{"X-Amz-Optional-Object-Attributes": {"RestoreStatus"}},
 	}
-	header, err := s.direct(ctx, request, reply.visit)
-	if err != nil {
+	if _, err := s.direct(ctx, request, reply.visit); err != nil {
 		return store.Page{}, err
-	}
-	if strings.HasPrefix(header.Get("Server"), "SeaweedFS") {
-		s.isSeaweedFS.Store(true)
 	}
 	var page store.Page
 	switch reply.truncated {

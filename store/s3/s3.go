@@ -30,6 +30,7 @@ const (
 	connectTimeout  = 4 * time.Second
 	idleConnections = 1 << 16
 	defaultRegion   = "us-east-1"
+	seaweedFS       = "SeaweedFS"
 )
 
 // Config says how to reach an endpoint. Whatever it leaves empty comes from the
@@ -72,8 +73,10 @@ type Store struct {
 	buffers sync.Pool
 	// answered turns true at the endpoint's first reply.
 	answered atomic.Bool
-	// isSeaweedFS turns true at its first listing, which comes before any job writes.
-	isSeaweedFS atomic.Bool
+	// server is the name that the store gave itself in its first good reply, which comes before any job writes.
+	server atomic.Pointer[string]
+	// versioned holds the names of the buckets in which a write has got a version.
+	versioned sync.Map
 	// What is known of each bucket: its *route, the *fact that it encrypts by
 	// default and, by pair of buckets, the *copyPolicy.
 	routes, defaults, policies sync.Map
@@ -119,7 +122,7 @@ func New(ctx context.Context, cfg Config, network Network) (*Store, error) {
 
 // checkKey refuses a name that the store would silently change.
 func (s *Store) checkKey(at store.Location) error {
-	if s.isSeaweedFS.Load() && strings.Contains(at.Key, `\`) {
+	if s.isServer(seaweedFS) && strings.Contains(at.Key, `\`) {
 		return fmt.Errorf("%w: SeaweedFS turns a backslash into a slash", store.ErrBadKey)
 	}
 	return nil

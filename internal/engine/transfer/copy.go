@@ -56,6 +56,10 @@ func (c *Client) copyWithin(ctx context.Context, source store.Object, to store.T
 	if !source.IsS3() || source.Size <= c.shared.MultipartThreshold {
 		r := request{operation: "copy", at: to.Location, writes: 1, size: source.Size, timed: true}
 		err = c.do(ctx, r, func(ctx context.Context, s store.Store) (err error) {
+			if s.Traits(to.Location).Renames {
+				etag = source.ETag
+				return s.Rename(ctx, source, to)
+			}
 			etag, err = s.Copy(ctx, source, to)
 			return err
 		})

@@ -204,7 +204,7 @@ func TestRetriesEndAndEveryRequestHasADeadline(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
-			_, err := newClient(t, only(&meddling{onCopy: c.fault}), 0).Copy(t.Context(), store.Object{Location: at("b", "f")}, store.Target{Location: at("b", "copy")})
+			_, err := newClient(t, only(&meddling{Store: memstore.New(memstore.Quirks{}), onCopy: c.fault}), 0).Copy(t.Context(), store.Object{Location: at("b", "f")}, store.Target{Location: at("b", "copy")})
 			require.Error(t, err)
 			assert.WithinRange(t, time.Now(), start.Add(c.least), start.Add(c.most), name)
 		})

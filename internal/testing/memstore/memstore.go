@@ -93,6 +93,12 @@ func (s *Store) WriteZeros(to store.Target, size int64) (string, error) {
 	return s.publish(to, content{size: size, digest: digestOf([]byte(strconv.FormatInt(size, 10)))}, "")
 }
 
+// Traits implements store.Store. A bucket that is named like an HDFS cluster behaves like one.
+func (s *Store) Traits(at store.Location) store.Traits {
+	_, inHDFS := at.NameNode()
+	return store.Traits{Directories: inHDFS, Renames: inHDFS, Conditions: !s.quirks.IgnoreConditions}
+}
+
 // List implements store.Store.
 func (s *Store) List(_ context.Context, query store.Query) (store.Page, error) {
 	s.mu.RLock()
@@ -163,14 +169,17 @@ func (s *Store) Write(_ context.Context, to store.Target, data []byte) (string, 
 
 // Copy implements store.Store.
 func (s *Store) Copy(ctx context.Context, source store.Object, to store.Target) (string, error) {
-	if source.RenamesTo(to.Location) {
-		return source.ETag, s.rename(source, to)
+	if s.Traits(to.Location).Renames {
+		return "", store.ErrUnsupported
 	}
 	return s.CopyWith(ctx, source, to, func(kept store.Attributes) store.Attributes { return kept })
 }
 
-// rename is the Copy of a bucket that is named like an HDFS cluster.
-func (s *Store) rename(source store.Object, to store.Target) error {
+// Rename implements store.Store.
+func (s *Store) Rename(_ context.Context, source store.Object, to store.Target) error {
+	if !s.Traits(to.Location).Renames {
+		return store.ErrUnsupported
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	bucket := s.buckets[to.Bucket]

@@ -129,6 +129,9 @@ func (s *Server) count(change func()) {
 func (s *Server) ServeHTTP(w http.ResponseWriter, plain *http.Request) {
 	bucket, key, _ := strings.Cut(strings.TrimPrefix(plain.URL.Path, "/"), "/")
 	r := &Request{Request: plain, At: store.Location{Bucket: bucket, Key: key}, query: plain.URL.Query()}
+	if s.Traits(r.At).Conditions {
+		w.Header()["Server"] = []string{"AmazonS3"}
+	}
 	var handle handler
 	r.Operation, handle = route(r)
 	s.count(func() {

@@ -56,6 +56,17 @@ func (s Subject) put(t *testing.T, to store.Target, content string) store.Object
 	return object
 }
 
+// place copies or renames, whichever the store can do.
+func (s Subject) place(t *testing.T, source store.Object, to store.Target) (string, error) {
+	t.Helper()
+	if s.Traits(s.Root).Renames {
+		_, err := s.Copy(t.Context(), source, to)
+		require.ErrorIs(t, err, store.ErrUnsupported, "a copy never takes its source away")
+		return source.ETag, s.Rename(t.Context(), source, to)
+	}
+	return s.Copy(t.Context(), source, to)
+}
+
 func (s Subject) get(t *testing.T, name string) string {
 	t.Helper()
 	object, err := s.Stat(t.Context(), s.Root.Join(name))
@@ -107,7 +118,7 @@ func missing(t *testing.T, s Subject) {
 	gone := store.Object{Location: s.Root.Join("gone"), ETag: "0123"}
 	_, err := s.Stat(t.Context(), gone.Location)
 	require.ErrorIs(t, err, store.ErrNotFound)
-	_, err = s.Copy(t.Context(), gone, s.to("copy"))
+	_, err = s.place(t, gone, s.to("copy"))
 	require.ErrorIs(t, err, store.ErrNotFound)
 	assert.Empty(t, s.names(t, store.Query{Prefix: s.Root}))
 	assert.Empty(t, s.remove(t, store.Object{Location: gone.Location}))
@@ -149,11 +160,11 @@ func keys(t *testing.T, s Subject) {
 			continue
 		}
 		source := s.put(t, s.to("from/"+name), name)
-		_, err := s.Copy(t.Context(), source, s.to("to/"+name))
+		_, err := s.place(t, source, s.to("to/"+name))
 		require.NoError(t, err, name)
 		assert.Equal(t, name, s.get(t, "to/"+name))
 		// XML would turn "ctl\x01" into this key, which must survive.
-		if want = append(want, "to/"+name); name == "ctl\uFFFD" && !s.Root.RenamesTo(s.Root) {
+		if want = append(want, "to/"+name); name == "ctl\uFFFD" && !s.Traits(s.Root).Renames {
 			want = append(want, "from/"+name)
 		} else {
 			sources = append(sources, source)
@@ -167,7 +178,7 @@ func keys(t *testing.T, s Subject) {
 func pins(t *testing.T, s Subject) {
 	stale := s.put(t, s.to("f"), "first")
 	s.put(t, s.to("f"), "second")
-	_, err := s.Copy(t.Context(), stale, s.to("copy"))
+	_, err := s.place(t, stale, s.to("copy"))
 	require.ErrorIs(t, err, store.ErrPrecondition)
 	require.ErrorIs(t, s.Read(t.Context(), stale, 0, make([]byte, 2)), store.ErrPrecondition)
 	_, err = s.Describe(t.Context(), stale)
@@ -179,16 +190,16 @@ func pins(t *testing.T, s Subject) {
 func conditions(t *testing.T, s Subject) {
 	source, stale := s.put(t, s.to("source"), "new"), s.put(t, s.to("taken"), "first")
 	taken := s.put(t, s.to("taken"), "second")
-	_, err := s.Copy(t.Context(), s.put(t, s.to("other"), "other"), store.Target{Location: s.Root.Join("free"), IfAbsent: true})
+	_, err := s.place(t, s.put(t, s.to("other"), "other"), store.Target{Location: s.Root.Join("free"), IfAbsent: true})
 	require.NoError(t, err)
 	for _, to := range []store.Target{{Location: taken.Location, IfAbsent: true}, {Location: taken.Location, IfMatch: stale.ETag}} {
-		_, err := s.Copy(t.Context(), source, to)
+		_, err := s.place(t, source, to)
 		if assert.Equal(t, s.Conditional, err != nil, err); s.Conditional {
 			require.ErrorIs(t, err, store.ErrPrecondition)
 			assert.Equal(t, "second", s.get(t, "taken"))
 		}
 	}
-	_, err = s.Copy(t.Context(), source, store.Target{Location: taken.Location, IfMatch: taken.ETag})
+	_, err = s.place(t, source, store.Target{Location: taken.Location, IfMatch: taken.ETag})
 	require.NoError(t, err)
 	failures := s.remove(t, source, stale)
 	if assert.Equal(t, s.Conditional, len(failures) > 0); s.Conditional {
@@ -202,11 +213,11 @@ func conditions(t *testing.T, s Subject) {
 func repeatedCopy(t *testing.T, s Subject) {
 	source := s.put(t, s.to("source"), "content")
 	for range 2 {
-		_, err := s.Copy(t.Context(), source, s.to("new/copy"))
+		_, err := s.place(t, source, s.to("new/copy"))
 		require.NoError(t, err)
 	}
 	want := []string{"new/copy", "source"}
-	if s.Root.RenamesTo(s.Root) {
+	if s.Traits(s.Root).Renames {
 		moved, err := s.Stat(t.Context(), s.Root.Join("new/copy"))
 		assert.Equal(t, []any{source.ETag, nil}, []any{moved.ETag, err})
 		want = want[:1]
@@ -258,7 +269,7 @@ func attributes(t *testing.T, s Subject) {
 	if s.FileSystem {
 		to.Attributes = store.Attributes{Mode: 0o600}
 	}
-	_, err := s.Copy(t.Context(), s.put(t, to, "content"), s.to("copy"))
+	_, err := s.place(t, s.put(t, to, "content"), s.to("copy"))
 	require.NoError(t, err)
 	got, err := s.Describe(t.Context(), store.Object{Location: s.Root.Join("copy")})
 	require.NoError(t, err)
