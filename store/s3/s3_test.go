@@ -93,9 +93,25 @@ func TestContractOnMinIO(t *testing.T) {
 	storetest.Run(t, storetest.Subject{Store: f.Store, Root: f.root})
 }
 
+func TestContractOnAVersionedBucketOfMinIO(t *testing.T) {
+	f := onMinIO(t)
+	require.NoError(t, f.Client.EnableVersioning(t.Context(), f.Name))
+	storetest.Run(t, storetest.Subject{Store: f.Store, Root: f.root, Versioned: true})
+}
+
 func TestContractOnTheTestServer(t *testing.T) {
-	f := onFake(t, memstore.Quirks{}, s3.Config{})
-	storetest.Run(t, storetest.Subject{Store: f.Store, Root: f.root, Conditional: true, AnyKey: true})
+	for name, quirks := range map[string]memstore.Quirks{
+		"like AWS":   {},
+		"like MinIO": {IgnoreConditions: true, HidesKeys: true, Versioned: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := onFake(t, quirks, s3.Config{})
+			storetest.Run(t, storetest.Subject{
+				Store: f.Store, Root: f.root,
+				Conditional: !quirks.IgnoreConditions, Versioned: quirks.Versioned, AnyKey: true,
+			})
+		})
+	}
 }
 
 func TestA200IsNotEnough(t *testing.T) {

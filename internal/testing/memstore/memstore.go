@@ -37,6 +37,11 @@ type Quirks struct {
 	// without CanEncrypt, writes that ask for some are refused.
 	DefaultEncryption string
 	CanEncrypt        bool
+	// HidesKeys is MinIO's way: an object "a" keeps everything under "a/" out of the listings
+	// that start at "a/" or above it. The hidden keys can still be read, written and deleted.
+	HidesKeys bool
+	// Versioned only sets the trait of that name: no older version is kept.
+	Versioned bool
 }
 
 // Store implements store.Store.
@@ -96,7 +101,10 @@ func (s *Store) WriteZeros(to store.Target, size int64) (string, error) {
 // Traits implements store.Store. A bucket that is named like an HDFS cluster behaves like one.
 func (s *Store) Traits(at store.Location) store.Traits {
 	_, inHDFS := at.NameNode()
-	return store.Traits{Directories: inHDFS, Renames: inHDFS, Conditions: !s.quirks.IgnoreConditions}
+	return store.Traits{
+		Directories: inHDFS, Renames: inHDFS,
+		Conditions: !s.quirks.IgnoreConditions, HidesKeys: s.quirks.HidesKeys, Versioned: s.quirks.Versioned,
+	}
 }
 
 // List implements store.Store.
@@ -113,6 +121,10 @@ func (s *Store) List(_ context.Context, query store.Query) (store.Page, error) {
 	limit := min(cmp.Or(query.Limit, store.PageSize), store.PageSize)
 	keys := bucket.Iter()
 	for ok := keys.Seek(max(query.Prefix.Key, after)); ok && strings.HasPrefix(keys.Key(), query.Prefix.Key); {
+		if s.quirks.HidesKeys && isHidden(bucket, keys.Key(), query.Prefix.Key) {
+			ok = keys.Next()
+			continue
+		}
 		entry := keys.Value().at(query.Prefix.WithKey(keys.Key()))
 		entry.Protection = 0
 		if slash := strings.IndexByte(entry.Key[len(query.Prefix.Key):], '/'); query.Shallow && slash >= 0 {
@@ -131,6 +143,19 @@ func (s *Store) List(_ context.Context, query store.Query) (store.Page, error) {
 		page.Objects = append(page.Objects, entry)
 	}
 	return page, nil
+}
+
+// isHidden reports whether a listing of prefix meets an object where key has a directory.
+func isHidden(bucket *btree.Map[string, *object], key, prefix string) bool {
+	for end := max(strings.LastIndexByte(prefix, '/'), 0); end < len(key)-1; end++ {
+		if key[end] != '/' {
+			continue
+		}
+		if _, isObject := bucket.Get(key[:end]); isObject {
+			return true
+		}
+	}
+	return false
 }
 
 // Stat implements store.Store.

@@ -129,9 +129,7 @@ func (s *Server) count(change func()) {
 func (s *Server) ServeHTTP(w http.ResponseWriter, plain *http.Request) {
 	bucket, key, _ := strings.Cut(strings.TrimPrefix(plain.URL.Path, "/"), "/")
 	r := &Request{Request: plain, At: store.Location{Bucket: bucket, Key: key}, query: plain.URL.Query()}
-	if s.Traits(r.At).Conditions {
-		w.Header()["Server"] = []string{"AmazonS3"}
-	}
+	s.showTraits(w.Header(), r)
 	var handle handler
 	r.Operation, handle = route(r)
 	s.count(func() {
@@ -153,6 +151,20 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, plain *http.Request) {
 		(*fault)(w, r, serve)
 	} else {
 		serve(w)
+	}
+}
+
+// showTraits sets the headers by which a client tells what kind of store and bucket it has.
+func (s *Server) showTraits(header http.Header, r *Request) {
+	traits := s.Traits(r.At)
+	switch {
+	case traits.HidesKeys:
+		header["Server"] = []string{"MinIO"}
+	case traits.Conditions:
+		header["Server"] = []string{"AmazonS3"}
+	}
+	if traits.Versioned && r.At.Key != "" {
+		header.Set("X-Amz-Version-Id", "current")
 	}
 }
 

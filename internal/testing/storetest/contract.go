@@ -21,6 +21,8 @@ type Subject struct {
 	Root store.Location
 	// Conditional stores honour conditions on copies and deletes.
 	Conditional bool
+	// Versioned stores keep what is deleted as an older version.
+	Versioned bool
 	// AnyKey stores take keys with empty and dot segments.
 	AnyKey bool
 	// NoBackslash stores cannot have one in a key.
@@ -35,6 +37,7 @@ func Run(t *testing.T, subject Subject) {
 	for name, clause := range map[string]func(*testing.T, Subject){
 		"write and read": writeAndRead, "missing": missing, "listing": listing, "keys": keys, "pins": pins,
 		"conditions": conditions, "repeated copy": repeatedCopy, "parts": parts, "attributes": attributes,
+		"traits": traits, "hidden keys": hiddenKeys,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := subject
