@@ -16,7 +16,9 @@ test:
 	@scripts/tools $(MINIO) $(DEPLOY) -- scripts/test
 
 # INTEROP passes flags, as in: make interop INTEROP='-run HDFS'
+# Trino is installed apart, since its own Java must not be the one on PATH.
 interop:
+	scripts/tools trino-server=trino-server=434 -- true
 	REQUIRE_MINIO=1 scripts/tools $(MINIO) $(TEMPORAL) weed=seaweedfs -- \
 		scripts/hadoop go test -race -tags interop -count=1 -timeout 30m -v $(INTEROP) ./integration/interop
 
@@ -42,6 +44,6 @@ docs:
 # Each of these packages has one parser and its fuzz test.
 FUZZTIME := 1m
 fuzz:
-	for package in store catalog/hms internal/flatxml internal/journal internal/partition internal/settings; do \
+	for package in store catalog/hms internal/datafile internal/hivetype internal/flatxml internal/journal internal/partition internal/settings; do \
 		go test -run '^$$' -fuzz . -fuzztime $(FUZZTIME) ./$$package || exit; \
 	done

@@ -25,8 +25,11 @@ type Catalog interface {
 	Partitions(ctx context.Context, table Table, names []string) ([]Partition, error)
 	// Add registers partitions in the table's format. One that exists stays as it is.
 	Add(ctx context.Context, table Table, partitions []Partition) error
-	// Alter stores the Parameters of partitions that Partitions returned, and keeps all else.
+	// Alter stores the Parameters and Format of partitions that Partitions returned, and keeps all else.
 	Alter(ctx context.Context, table Table, partitions []Partition) error
+	// DropColumnStatistics deletes those of the named partitions, which must exist. For a
+	// table without partition columns it ignores names, and deletes the table's own.
+	DropColumnStatistics(ctx context.Context, table Table, names []string) error
 	// Drop forgets partitions, missing ones too. It never deletes a file.
 	Drop(ctx context.Context, table Table, names []string) error
 	Close()
@@ -68,7 +71,9 @@ type Table struct {
 	// Type is EXTERNAL_TABLE, VIRTUAL_VIEW and so on.
 	Type string
 	// Columns are the partition columns, in order and in lower case.
-	Columns    []string
+	Columns []string
+	// Types are those of Columns, as Hive spells them.
+	Types      []string
 	Storage    Storage
 	Parameters Parameters
 	// Raw is all that the catalog sent, for it to send back.
@@ -78,16 +83,21 @@ type Table struct {
 // Storage is where and how a table keeps its files.
 type Storage struct {
 	// Location is as the catalog spells it, and is not URL-encoded.
-	Location, InputFormat string
-	Buckets               int
-	InSubdirectories      bool
-	SerdeParameters       map[string]string
+	Location         string
+	Buckets          int
+	InSubdirectories bool
+	// The rest make up the table's Format.
+	InputFormat, OutputFormat, Serde string
+	SerdeParameters                  map[string]string
+	Columns                          []Column
 }
 
 // Partition is what s3mover reads or registers of a partition.
 type Partition struct {
 	Name, Location string
 	Parameters     Parameters
+	// Format is ignored by Add.
+	Format Format
 	// Raw is all that the catalog sent, for it to send back.
 	Raw any
 }

@@ -12,6 +12,9 @@ const (
 	// erasureCodedKey keeps Hive 4 from listing the files itself.
 	erasureCodedKey = "numFilesErasureCoded"
 	sparkPrefix     = "spark.sql.statistics."
+	rowsKey         = "numRows"
+	// accurateKey vouches for the row count. Hive removes it, and not the count, when files change.
+	accurateKey, accurateRows = "COLUMN_STATS_ACCURATE", `{"BASIC_STATS":"true"}`
 )
 
 // Parameters are the properties of a table or partition. Its methods return changed copies.
@@ -35,9 +38,14 @@ func (p Parameters) Statistics() (Statistics, bool) {
 // Cleared drops all that was derived from the files, for when they have changed.
 // With the flag left on, Hive would answer count(*) from the old row count.
 func (p Parameters) Cleared() Parameters {
-	stale := []string{filesKey, bytesKey, erasureCodedKey, "numRows", "rawDataSize", "COLUMN_STATS_ACCURATE", "transient_lastDdlTime", "recordCount"}
+	stale := []string{
+		filesKey, bytesKey, erasureCodedKey, rowsKey, accurateKey,
+		"rawDataSize", "transient_lastDdlTime", "recordCount",
+	}
 	cleared := maps.Clone(p)
-	maps.DeleteFunc(cleared, func(key, _ string) bool { return slices.Contains(stale, key) || strings.HasPrefix(key, sparkPrefix) })
+	maps.DeleteFunc(cleared, func(key, _ string) bool {
+		return slices.Contains(stale, key) || strings.HasPrefix(key, sparkPrefix)
+	})
 	return cleared
 }
 
@@ -53,5 +61,23 @@ func (p Parameters) With(s Statistics) Parameters {
 	with := Parameters{erasureCodedKey: "0"}
 	maps.Copy(with, kept)
 	with[filesKey], with[bytesKey] = files, bytes
+	return with
+}
+
+// Rows returns the stored row count, if it is marked as accurate.
+func (p Parameters) Rows() (int64, bool) {
+	rows, err := strconv.ParseInt(p[rowsKey], 10, 64)
+	accurate := p[accurateKey] == "true" || strings.Contains(p[accurateKey], `"BASIC_STATS":"true"`)
+	return rows, err == nil && rows >= 0 && accurate
+}
+
+// WithRows stores a row count and marks it as accurate, so it must come from every one of the files.
+func (p Parameters) WithRows(rows int64) Parameters {
+	if stored, has := p.Rows(); has && stored == rows {
+		return p
+	}
+	with := Parameters{}
+	maps.Copy(with, p)
+	with[rowsKey], with[accurateKey] = strconv.FormatInt(rows, 10), accurateRows
 	return with
 }

@@ -7,28 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/glue"
 	"github.com/aws/aws-sdk-go-v2/service/glue/types"
-	"github.com/aws/smithy-go"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/s3mover/s3mover/catalog"
-	"github.com/s3mover/s3mover/internal/partition"
-)
-
-const (
-	// The most items that Glue takes in one call.
-	maxWrites, maxDeletes, maxReads = 100, 25, 1000
-	callsAtOnce                     = 4
-
-	codeExists, codeMissing = "AlreadyExistsException", "EntityNotFoundException"
 )
 
 // Catalog implements catalog.Catalog.
@@ -42,17 +28,20 @@ type Catalog struct {
 func New(ctx context.Context, address, profile string) (*Catalog, error) {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.User != nil || strings.Trim(parsed.Path+parsed.Host, "/0123456789") != "" {
-		return nil, errors.New("write Glue as glue://, with an account and a region if need be: glue://123456789012?region=eu-west-1")
+		return nil, errors.New("write Glue as glue://, with an account and a region if need be: " +
+			"glue://123456789012?region=eu-west-1")
 	}
-	shared, err := config.LoadDefaultConfig(ctx, config.WithSharedConfigProfile(profile), config.WithRegion(parsed.Query().Get("region")))
-	if err == nil && shared.Region == "" {
-		err = errors.New("no region is set for Glue: set AWS_REGION, or write glue://?region=REGION")
-	}
+	region := parsed.Query().Get("region")
+	shared, err := config.LoadDefaultConfig(ctx, config.WithSharedConfigProfile(profile), config.WithRegion(region))
 	if err != nil {
 		return nil, fmt.Errorf("AWS configuration: %w", err)
 	}
-	// The caller is the only layer that retries.
-	c := &Catalog{client: glue.NewFromConfig(shared, func(o *glue.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 })}
+	if shared.Region == "" {
+		return nil, errors.New("no region is set for Glue: set AWS_REGION, or write glue://?region=REGION")
+	}
+	// The caller is the layer that retries.
+	oneAttempt := func(o *glue.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 }
+	c := &Catalog{client: glue.NewFromConfig(shared, oneAttempt)}
 	if parsed.Host != "" {
 		c.id = &parsed.Host
 	}
@@ -64,18 +53,27 @@ func (*Catalog) Close() {}
 
 // Table implements catalog.Catalog.
 func (c *Catalog) Table(ctx context.Context, name catalog.Name) (catalog.Table, error) {
-	output, err := c.client.GetTable(ctx, &glue.GetTableInput{CatalogId: c.id, DatabaseName: &name.Database, Name: &name.Table})
+	input := &glue.GetTableInput{CatalogId: c.id, DatabaseName: &name.Database, Name: &name.Table}
+	output, err := c.client.GetTable(ctx, input)
 	if err != nil {
 		return catalog.Table{}, classify(err)
 	}
 	raw := value(output.Table)
 	storage := value(raw.StorageDescriptor)
-	table := catalog.Table{Name: name, Type: value(raw.TableType), Parameters: raw.Parameters, Raw: raw, Storage: catalog.Storage{
-		Location: value(storage.Location), InputFormat: value(storage.InputFormat), Buckets: int(storage.NumberOfBuckets),
-		InSubdirectories: storage.StoredAsSubDirectories, SerdeParameters: value(storage.SerdeInfo).Parameters,
-	}}
+	format := formatOf(storage)
+	table := catalog.Table{
+		Name: name, Type: value(raw.TableType), Parameters: raw.Parameters, Raw: raw,
+		Storage: catalog.Storage{
+			Location:         value(storage.Location),
+			Buckets:          int(storage.NumberOfBuckets),
+			InSubdirectories: storage.StoredAsSubDirectories,
+			InputFormat:      format.InputFormat, OutputFormat: format.OutputFormat, Columns: format.Columns,
+			Serde: format.Serde, SerdeParameters: format.SerdeParameters,
+		},
+	}
 	for _, key := range raw.PartitionKeys {
 		table.Columns = append(table.Columns, strings.ToLower(value(key.Name)))
+		table.Types = append(table.Types, value(key.Type))
 	}
 	return table, nil
 }
@@ -85,128 +83,43 @@ func (c *Catalog) AlterTable(ctx context.Context, table catalog.Table) error {
 	raw := table.Raw.(types.Table)
 	raw.Parameters = table.Parameters
 	input, err := asInput[types.TableInput](raw)
-	if err == nil {
-		// Each archived version counts toward a quota.
-		_, err = c.client.UpdateTable(ctx, &glue.UpdateTableInput{
-			CatalogId: c.id, DatabaseName: &table.Name.Database, TableInput: input, VersionId: raw.VersionId, SkipArchive: new(true),
-		})
+	if err != nil {
+		return err
 	}
+	_, err = c.client.UpdateTable(ctx, &glue.UpdateTableInput{
+		CatalogId: c.id, DatabaseName: &table.Name.Database, TableInput: input, VersionId: raw.VersionId,
+		SkipArchive: new(true), // Each archived version counts toward a quota.
+	})
 	return classify(err)
 }
 
-// Names implements catalog.Catalog.
-func (c *Catalog) Names(ctx context.Context, table catalog.Table, limit int) (names []string, err error) {
-	pages := glue.NewGetPartitionsPaginator(c.client, &glue.GetPartitionsInput{
-		CatalogId: c.id, DatabaseName: &table.Name.Database, TableName: &table.Name.Table, ExcludeColumnSchema: new(true), MaxResults: aws.Int32(maxReads),
-	})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, classify(err)
-		}
-		for _, raw := range page.Partitions {
-			if names = append(names, partition.NameOf(table.Columns, raw.Values)); len(names) == limit {
-				return names, nil
-			}
-		}
+func formatOf(storage types.StorageDescriptor) catalog.Format {
+	serde := value(storage.SerdeInfo)
+	format := catalog.Format{
+		InputFormat: value(storage.InputFormat), OutputFormat: value(storage.OutputFormat),
+		Serde: value(serde.SerializationLibrary), SerdeParameters: serde.Parameters,
 	}
-	return names, nil
-}
-
-// Partitions implements catalog.Catalog.
-func (c *Catalog) Partitions(ctx context.Context, table catalog.Table, names []string) (partitions []catalog.Partition, err error) {
-	var mu sync.Mutex
-	err = inCalls(valueLists(names), maxReads, func(wanted []types.PartitionValueList) error {
-		for len(wanted) > 0 {
-			output, err := c.client.BatchGetPartition(ctx, &glue.BatchGetPartitionInput{
-				CatalogId: c.id, DatabaseName: &table.Name.Database, TableName: &table.Name.Table, PartitionsToGet: wanted,
-			})
-			if err != nil {
-				return err
-			}
-			if len(output.UnprocessedKeys) >= len(wanted) {
-				return fmt.Errorf("%w (it left every partition unread)", catalog.ErrUnavailable)
-			}
-			mu.Lock()
-			for _, raw := range output.Partitions {
-				name, location := partition.NameOf(table.Columns, raw.Values), value(value(raw.StorageDescriptor).Location)
-				partitions = append(partitions, catalog.Partition{Name: name, Location: location, Parameters: raw.Parameters, Raw: raw})
-			}
-			mu.Unlock()
-			wanted = output.UnprocessedKeys
-		}
-		return nil
-	})
-	return partitions, err
-}
-
-// Add implements catalog.Catalog.
-func (c *Catalog) Add(ctx context.Context, table catalog.Table, partitions []catalog.Partition) error {
-	return inCalls(partitions, maxWrites, func(some []catalog.Partition) error {
-		input := &glue.BatchCreatePartitionInput{CatalogId: c.id, DatabaseName: &table.Name.Database, TableName: &table.Name.Table}
-		for _, p := range some {
-			storage := value(table.Raw.(types.Table).StorageDescriptor)
-			storage.Location = &p.Location
-			input.PartitionInputList = append(input.PartitionInputList,
-				types.PartitionInput{Values: partition.Path(p.Name).Values(), StorageDescriptor: &storage, Parameters: p.Parameters})
-		}
-		output, err := c.client.BatchCreatePartition(ctx, input)
-		if err != nil {
-			return err
-		}
-		return firstFailure(output.Errors, codeExists)
-	})
-}
-
-// Alter implements catalog.Catalog.
-func (c *Catalog) Alter(ctx context.Context, table catalog.Table, partitions []catalog.Partition) error {
-	return inCalls(partitions, maxWrites, func(some []catalog.Partition) error {
-		input := &glue.BatchUpdatePartitionInput{CatalogId: c.id, DatabaseName: &table.Name.Database, TableName: &table.Name.Table}
-		for _, p := range some {
-			raw := p.Raw.(types.Partition)
-			raw.Parameters = p.Parameters
-			changed, err := asInput[types.PartitionInput](raw)
-			if err != nil {
-				return err
-			}
-			input.Entries = append(input.Entries, types.BatchUpdatePartitionRequestEntry{PartitionValueList: raw.Values, PartitionInput: changed})
-		}
-		output, err := c.client.BatchUpdatePartition(ctx, input)
-		if err != nil || len(output.Errors) == 0 {
-			return err
-		}
-		return failureOf(output.Errors[0].PartitionValueList, output.Errors[0].ErrorDetail)
-	})
-}
-
-// Drop implements catalog.Catalog.
-func (c *Catalog) Drop(ctx context.Context, table catalog.Table, names []string) error {
-	return inCalls(valueLists(names), maxDeletes, func(some []types.PartitionValueList) error {
-		output, err := c.client.BatchDeletePartition(ctx, &glue.BatchDeletePartitionInput{
-			CatalogId: c.id, DatabaseName: &table.Name.Database, TableName: &table.Name.Table, PartitionsToDelete: some,
-		})
-		if err != nil {
-			return err
-		}
-		return firstFailure(output.Errors, codeMissing)
-	})
-}
-
-func inCalls[T any](items []T, most int, call func([]T) error) error {
-	var calls errgroup.Group
-	calls.SetLimit(callsAtOnce)
-	for some := range slices.Chunk(items, most) {
-		calls.Go(func() error { return call(some) })
+	for _, column := range storage.Columns {
+		format.Columns = append(format.Columns,
+			catalog.Column{Name: value(column.Name), Type: value(column.Type), Comment: value(column.Comment)})
 	}
-	return classify(calls.Wait())
+	return format
 }
 
-func valueLists(names []string) []types.PartitionValueList {
-	lists := make([]types.PartitionValueList, len(names))
-	for i, name := range names {
-		lists[i].Values = partition.Path(name).Values()
+// withFormat leaves storage that has the format exactly as it came.
+func withFormat(storage types.StorageDescriptor, format catalog.Format) *types.StorageDescriptor {
+	if formatOf(storage).Equal(format) {
+		return &storage
 	}
-	return lists
+	serde := value(storage.SerdeInfo)
+	serde.SerializationLibrary, serde.Parameters = unlessEmpty(format.Serde), format.SerdeParameters
+	storage.InputFormat, storage.OutputFormat = unlessEmpty(format.InputFormat), unlessEmpty(format.OutputFormat)
+	storage.SerdeInfo, storage.Columns = &serde, nil
+	for _, column := range format.Columns {
+		storage.Columns = append(storage.Columns,
+			types.Column{Name: &column.Name, Type: unlessEmpty(column.Type), Comment: unlessEmpty(column.Comment)})
+	}
+	return &storage
 }
 
 // asInput copies every field that Glue's input type shares with what it returned: an update replaces the whole object.
@@ -226,35 +139,9 @@ func value[T any](pointer *T) T {
 	return *pointer
 }
 
-// firstFailure looks into a call that succeeded, whose items may not have.
-func firstFailure(failures []types.PartitionError, harmless string) error {
-	for _, failure := range failures {
-		if value(value(failure.ErrorDetail).ErrorCode) != harmless {
-			return failureOf(failure.PartitionValues, failure.ErrorDetail)
-		}
-	}
-	return nil
-}
-
-func failureOf(values []string, detail *types.ErrorDetail) error {
-	return &smithy.GenericAPIError{Code: value(value(detail).ErrorCode), Message: fmt.Sprintf("partition %q: %s", values, value(value(detail).ErrorMessage))}
-}
-
-func classify(err error) error {
-	var code string
-	if api, ok := errors.AsType[smithy.APIError](err); ok {
-		code = api.ErrorCode()
-	}
-	passes := slices.Contains([]string{"ConcurrentModificationException", "InternalServiceException", "VersionMismatchException"}, code)
-	switch {
-	case err == nil:
+func unlessEmpty(text string) *string {
+	if text == "" {
 		return nil
-	case code == codeMissing:
-		return fmt.Errorf("%w (%s)", catalog.ErrNotFound, err.Error())
-	case code == "OperationTimeoutException" || errors.Is(err, context.DeadlineExceeded):
-		return catalog.ErrTimeout
-	case passes || retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool():
-		return fmt.Errorf("%w (%s)", catalog.ErrUnavailable, err.Error())
 	}
-	return err
+	return &text
 }

@@ -22,7 +22,8 @@ const (
 	// maxReply is the metastore's own limit on a message.
 	maxReply = 100 << 20
 
-	transports = "s3mover speaks binary Thrift on a plain socket, and not SASL, Kerberos, TLS, HTTP, or the framed or compact forms"
+	transports = "s3mover speaks binary Thrift on a plain socket, " +
+		"and not SASL, Kerberos, TLS, HTTP, or the framed or compact forms"
 )
 
 // Metastore implements catalog.Catalog.
@@ -66,7 +67,12 @@ func (e exception) Error() string { return "the metastore refused: " + e.message
 
 // call returns the reply, whose field 0 is the result.
 func (m *Metastore) call(ctx context.Context, method string, arguments ...any) (record, error) {
-	reply, err := m.exchange(ctx, method, numbered(arguments...))
+	return m.callWith(ctx, method, numbered(arguments...))
+}
+
+// callWith is call for a method of which some arguments are left out.
+func (m *Metastore) callWith(ctx context.Context, method string, arguments record) (record, error) {
+	reply, err := m.exchange(ctx, method, arguments)
 	if err != nil {
 		address := m.addresses[0]
 		m.Close()
@@ -83,13 +89,18 @@ func (m *Metastore) call(ctx context.Context, method string, arguments ...any) (
 
 func (m *Metastore) exchange(ctx context.Context, method string, arguments record) (reply record, err error) {
 	if m.conn == nil {
-		if m.conn, err = (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", m.addresses[0]); err != nil {
+		dialer := net.Dialer{Timeout: connectTimeout}
+		m.conn, err = dialer.DialContext(ctx, "tcp", m.addresses[0])
+		if err != nil {
 			return nil, err
 		}
 	}
 	conn := m.conn
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	stream := &thrift.StreamTransport{Reader: bufio.NewReader(io.LimitReader(conn, maxReply)), Writer: bufio.NewWriter(conn)}
+	stream := &thrift.StreamTransport{
+		Reader: bufio.NewReader(io.LimitReader(conn, maxReply)),
+		Writer: bufio.NewWriter(conn),
+	}
 	protocol := thrift.NewTBinaryProtocolConf(stream, &thrift.TConfiguration{TBinaryStrictRead: new(true)})
 	_, err = thrift.NewTStandardClient(protocol, protocol).Call(ctx, method, &arguments, &reply)
 	return reply, err
@@ -102,7 +113,8 @@ func classify(ctx context.Context, err error) error {
 	switch {
 	case declared || undeclared:
 		// The metastore reports trouble with its database like any other, and such trouble passes.
-		if text := err.Error(); strings.Contains(text, "JDODataStoreException") || strings.Contains(text, "Insert of object") {
+		text := err.Error()
+		if strings.Contains(text, "JDODataStoreException") || strings.Contains(text, "Insert of object") {
 			return fmt.Errorf("%w (%s)", catalog.ErrUnavailable, firstLine(text))
 		}
 		return err
@@ -111,7 +123,8 @@ func classify(ctx context.Context, err error) error {
 	case onNetwork && network.Op == "dial":
 		return fmt.Errorf("%w (%s)", catalog.ErrUnavailable, err.Error())
 	case onNetwork || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		return fmt.Errorf("%w (it hung up: it has stopped, or wants another transport; %s)", catalog.ErrUnavailable, transports)
+		return fmt.Errorf("%w (it hung up: it has stopped, or wants another transport; %s)",
+			catalog.ErrUnavailable, transports)
 	}
 	return fmt.Errorf("its reply is not a metastore's (%s); %s", err.Error(), transports)
 }

@@ -19,8 +19,7 @@ const (
 	tableStorage, tableKeys, tableParameters, tableType    = 7, 8, 9, 12
 	partitionValues, partitionStorage, partitionParameters = 1, 6, 7
 
-	storageLocation, storageInputFormat, storageBuckets, storageSerde, storageInSubdirectories = 2, 3, 6, 7, 12
-	serdeParameters                                                                            = 3
+	storageLocation, storageBuckets, storageInSubdirectories = 2, 6, 12
 
 	// insertOnlyTables, as a capability, makes the server show such tables, so that they can be refused by name.
 	insertOnlyTables = 2
@@ -34,27 +33,39 @@ func keepStatistics() record {
 
 // Table implements catalog.Catalog.
 func (m *Metastore) Table(ctx context.Context, name catalog.Name) (catalog.Table, error) {
-	reply, err := m.call(ctx, "get_table_req", numbered(name.Database, name.Table, numbered(listOf([]int32{insertOnlyTables}))))
+	capabilities := numbered(listOf([]int32{insertOnlyTables}))
+	reply, err := m.call(ctx, "get_table_req", numbered(name.Database, name.Table, capabilities))
 	if thrown, ok := errors.AsType[exception](err); ok && thrown.id == noSuchTable {
-		err = catalog.ErrNotFound
+		return catalog.Table{}, catalog.ErrNotFound
+	}
+	if err != nil {
+		return catalog.Table{}, err
 	}
 	raw := get[record](get[record](reply, result), 1)
 	storage := get[record](raw, tableStorage)
-	table := catalog.Table{Name: name, Type: get[string](raw, tableType), Parameters: getMap(raw, tableParameters), Raw: raw, Storage: catalog.Storage{
-		Location: get[string](storage, storageLocation), InputFormat: get[string](storage, storageInputFormat),
-		Buckets: int(get[int32](storage, storageBuckets)), InSubdirectories: get[bool](storage, storageInSubdirectories),
-		SerdeParameters: getMap(get[record](storage, storageSerde), serdeParameters),
-	}}
-	for _, key := range getList[record](raw, tableKeys) {
-		table.Columns = append(table.Columns, strings.ToLower(get[string](key, 1)))
+	format := formatOf(storage)
+	table := catalog.Table{
+		Name: name, Type: get[string](raw, tableType), Parameters: getMap(raw, tableParameters), Raw: raw,
+		Storage: catalog.Storage{
+			Location:         get[string](storage, storageLocation),
+			Buckets:          int(get[int32](storage, storageBuckets)),
+			InSubdirectories: get[bool](storage, storageInSubdirectories),
+			InputFormat:      format.InputFormat, OutputFormat: format.OutputFormat, Columns: format.Columns,
+			Serde: format.Serde, SerdeParameters: format.SerdeParameters,
+		},
 	}
-	return table, err
+	for _, key := range columnsOf(raw, tableKeys) {
+		table.Columns = append(table.Columns, strings.ToLower(key.Name))
+		table.Types = append(table.Types, key.Type)
+	}
+	return table, nil
 }
 
 // AlterTable implements catalog.Catalog.
 func (m *Metastore) AlterTable(ctx context.Context, table catalog.Table) error {
 	raw := table.Raw.(record).with(tableParameters, mapOf(table.Parameters))
-	_, err := m.call(ctx, "alter_table_with_environment_context", table.Name.Database, table.Name.Table, raw, keepStatistics())
+	_, err := m.call(ctx, "alter_table_with_environment_context",
+		table.Name.Database, table.Name.Table, raw, keepStatistics())
 	return err
 }
 
@@ -69,17 +80,21 @@ func (m *Metastore) Names(ctx context.Context, table catalog.Table, limit int) (
 }
 
 // Partitions implements catalog.Catalog.
-func (m *Metastore) Partitions(ctx context.Context, table catalog.Table, names []string) ([]catalog.Partition, error) {
+func (m *Metastore) Partitions(
+	ctx context.Context, table catalog.Table, names []string,
+) ([]catalog.Partition, error) {
 	reply, err := m.call(ctx, "get_partitions_by_names", table.Name.Database, table.Name.Table, listOf(names))
 	var partitions []catalog.Partition
 	for _, raw := range getList[record](reply, result) {
 		values := getList[string](raw, partitionValues)
 		if len(values) != len(table.Columns) {
-			return nil, fmt.Errorf("the metastore has the partition %q, which does not fit the columns %q", values, table.Columns)
+			return nil, fmt.Errorf("the metastore has the partition %q, which does not fit the columns %q",
+				values, table.Columns)
 		}
+		storage := get[record](raw, partitionStorage)
 		partitions = append(partitions, catalog.Partition{
-			Name: partition.NameOf(table.Columns, values), Location: get[string](get[record](raw, partitionStorage), storageLocation),
-			Parameters: getMap(raw, partitionParameters), Raw: raw,
+			Name: partition.NameOf(table.Columns, values), Location: get[string](storage, storageLocation),
+			Parameters: getMap(raw, partitionParameters), Format: formatOf(storage), Raw: raw,
 		})
 	}
 	return partitions, err
@@ -93,7 +108,8 @@ func (m *Metastore) Add(ctx context.Context, table catalog.Table, partitions []c
 		raws[i] = numbered(listOf(partition.Path(p.Name).Values()), table.Name.Database, table.Name.Table,
 			created, accessed, storage.with(storageLocation, p.Location), mapOf(p.Parameters))
 	}
-	_, err := m.call(ctx, "add_partitions_req", numbered(table.Name.Database, table.Name.Table, listOf(raws), ifNotExists, needResult))
+	request := numbered(table.Name.Database, table.Name.Table, listOf(raws), ifNotExists, needResult)
+	_, err := m.call(ctx, "add_partitions_req", request)
 	return err
 }
 
@@ -101,9 +117,12 @@ func (m *Metastore) Add(ctx context.Context, table catalog.Table, partitions []c
 func (m *Metastore) Alter(ctx context.Context, table catalog.Table, partitions []catalog.Partition) error {
 	raws := make([]record, len(partitions))
 	for i, p := range partitions {
-		raws[i] = p.Raw.(record).with(partitionParameters, mapOf(p.Parameters))
+		raw := p.Raw.(record)
+		storage := withFormat(get[record](raw, partitionStorage), p.Format)
+		raws[i] = raw.with(partitionParameters, mapOf(p.Parameters)).with(partitionStorage, storage)
 	}
-	_, err := m.call(ctx, "alter_partitions_with_environment_context", table.Name.Database, table.Name.Table, listOf(raws), keepStatistics())
+	_, err := m.call(ctx, "alter_partitions_with_environment_context",
+		table.Name.Database, table.Name.Table, listOf(raws), keepStatistics())
 	return err
 }
 

@@ -1,7 +1,6 @@
 package hms
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -108,7 +107,10 @@ func typeOf(value any) thrift.TType {
 // Write implements thrift.TStruct. Of the calls that end a value, the binary protocol needs none.
 func (r record) Write(ctx context.Context, out thrift.TProtocol) error {
 	for _, f := range r {
-		if err := cmp.Or(out.WriteFieldBegin(ctx, "", typeOf(f.value), f.id), write(ctx, out, f.value)); err != nil {
+		if err := out.WriteFieldBegin(ctx, "", typeOf(f.value), f.id); err != nil {
+			return err
+		}
+		if err := write(ctx, out, f.value); err != nil {
 			return err
 		}
 	}
@@ -195,7 +197,8 @@ func read(ctx context.Context, in thrift.TProtocol, kind thrift.TType, depth int
 // readContainer allocates only for the items that arrive, whatever size is claimed.
 func readContainer(ctx context.Context, in thrift.TProtocol, kind thrift.TType, depth int) (c container, err error) {
 	var size int
-	if c.kind = kind; kind == thrift.MAP {
+	c.kind = kind
+	if kind == thrift.MAP {
 		c.key, c.element, size, err = in.ReadMapBegin(ctx)
 		size *= 2
 	} else {

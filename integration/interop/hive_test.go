@@ -46,7 +46,8 @@ func TestMetastores(t *testing.T) {
 
 // definition is all that Hive shows of a table or partition, but for its statistics and times.
 func (s session) definition(of string) []string {
-	derived := regexp.MustCompile(`numFiles|numPartitions|totalSize|numRows|rawDataSize|COLUMN_STATS|transient_|Partition Parameters`)
+	derived := regexp.MustCompile(
+		`numFiles|numPartitions|totalSize|numRows|rawDataSize|COLUMN_STATS|transient_|Partition Parameters`)
 	var kept []string
 	for _, row := range s.sql("DESCRIBE FORMATTED " + of) {
 		if !derived.MatchString(row) {
@@ -58,18 +59,22 @@ func (s session) definition(of string) []string {
 
 func (s session) statistics(of string) string {
 	// For a table, DESCRIBE would show sums of its own making.
-	command := map[bool]string{true: "DESCRIBE FORMATTED ", false: "SHOW TBLPROPERTIES "}[strings.Contains(of, "PARTITION")]
+	command := "SHOW TBLPROPERTIES "
+	if strings.Contains(of, "PARTITION") {
+		command = "DESCRIBE FORMATTED "
+	}
 	rows := strings.Join(s.sql(command+of), "\n")
 	var found []string
-	for _, match := range regexp.MustCompile(`(numFiles|numRows|totalSize|COLUMN_STATS_ACCURATE)\s+(\S+)`).FindAllStringSubmatch(rows, -1) {
+	figure := regexp.MustCompile(`(numFiles|numRows|totalSize|COLUMN_STATS_ACCURATE)\s+(\S+)`)
+	for _, match := range figure.FindAllStringSubmatch(rows, -1) {
 		found = append(found, match[1]+"="+match[2])
 	}
 	return strings.Join(found, " ")
 }
 
-const createContract = `CREATE EXTERNAL TABLE contract (k int COMMENT 'key', v string) PARTITIONED BY (a string, b string) ` +
-	`CLUSTERED BY (k) SORTED BY (v DESC) INTO 4 BUCKETS SKEWED BY (k) ON (1, 2) ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' ` +
-	`LOCATION 'S3A:contract' TBLPROPERTIES ('owner'='etl')`
+const createContract = `CREATE EXTERNAL TABLE contract (k int COMMENT 'key', v string) ` +
+	`PARTITIONED BY (a string, b string) CLUSTERED BY (k) SORTED BY (v DESC) INTO 4 BUCKETS SKEWED BY (k) ON (1, 2) ` +
+	`ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' LOCATION 'S3A:contract' TBLPROPERTIES ('owner'='etl')`
 
 func (s session) meetsContract(t *testing.T) {
 	// The first address is dead, as when one of a pair of metastores is.
@@ -78,7 +83,25 @@ func (s session) meetsContract(t *testing.T) {
 	defer client.Close()
 	_, err = client.Table(t.Context(), catalog.Name{})
 	require.ErrorIs(t, err, catalog.ErrUnavailable)
-	catalogtest.Run(t, client, catalog.Name{Database: "default", Table: "contract"})
+	catalogtest.Run(t, client, catalog.Name{Database: "default", Table: "contract"}, s)
+
+	s.sql("CREATE EXTERNAL TABLE flat (k int) LOCATION 'S3A:flat'")
+	flat, err := client.Table(t.Context(), catalog.Name{Database: "default", Table: "flat"})
+	require.NoError(t, err)
+	s.Analyze(flat.Name, "")
+	require.True(t, s.Analyzed(flat.Name, ""))
+	require.NoError(t, client.DropColumnStatistics(t.Context(), flat, nil))
+	assert.False(t, s.Analyzed(flat.Name, ""))
+}
+
+// Analyze implements catalogtest.Analyzer.
+func (s session) Analyze(table catalog.Name, partition string) {
+	s.sql(strings.TrimSpace("MEASURE " + table.Table + " " + partition))
+}
+
+// Analyzed implements catalogtest.Analyzer.
+func (s session) Analyzed(table catalog.Name, partition string) bool {
+	return len(s.sql(strings.TrimSpace("MEASURED "+table.Table+" "+partition))) > 0
 }
 
 func contract(t *testing.T, s session) {
@@ -86,7 +109,8 @@ func contract(t *testing.T, s session) {
 	before := s.definition("contract")
 	s.meetsContract(t)
 	assert.Equal(t, before, s.definition("contract"))
-	assert.Regexp(t, `(?s)Num Buckets:\s+4.*field.delim\s+,`, strings.Join(s.definition("contract PARTITION (a='0', b='x')"), "\n"))
+	added := strings.Join(s.definition("contract PARTITION (a='0', b='x')"), "\n")
+	assert.Regexp(t, `(?s)Num Buckets:\s+4.*field.delim\s+,`, added)
 }
 
 func loadAndUndo(t *testing.T, s session) {
@@ -97,16 +121,20 @@ func loadAndUndo(t *testing.T, s session) {
 	require.Contains(t, s.statistics("sales PARTITION (p='1')"), "numRows=42")
 	before := s.definition("sales PARTITION (p='1')")
 
-	s.Seed("stage/", files{"p=1/000000_0": "one\n", "p=1/000001_0": "uno\n", "p=2/000000_0": "two\n", "p=a%3Ab/000000_0": "three\n"})
+	s.Seed("stage/", files{
+		"p=1/000000_0": "one\n", "p=1/000001_0": "uno\n", "p=2/000000_0": "two\n", "p=a%3Ab/000000_0": "three\n",
+	})
 	s.Must("load", "--overwrite", "--catalog", s.metastore.Address, "--table", "default.sales", "S3:stage")
 	assert.ElementsMatch(t, []string{"one\t1", "uno\t1", "two\t2", "three\ta:b"}, s.sql("SELECT * FROM sales"))
-	assert.Equal(t, []string{"numFiles=2 totalSize=8", "numFiles=4 totalSize=18"}, []string{s.statistics("sales PARTITION (p='1')"), s.statistics("sales")})
+	assert.Equal(t, "numFiles=2 totalSize=8", s.statistics("sales PARTITION (p='1')"))
+	assert.Equal(t, "numFiles=4 totalSize=18", s.statistics("sales"))
 	assert.Equal(t, before, s.definition("sales PARTITION (p='1')"))
 
 	s.Env = nil
 	s.Must("undo", "S3:wh/sales")
 	assert.ElementsMatch(t, []string{"old\t1", "far\t2"}, s.sql("SELECT * FROM sales"))
-	assert.Equal(t, []any{[]string{"p=1", "p=2"}, "numFiles=2 totalSize=8"}, []any{s.sql("SHOW PARTITIONS sales"), s.statistics("sales")})
+	assert.Equal(t, []string{"p=1", "p=2"}, s.sql("SHOW PARTITIONS sales"))
+	assert.Equal(t, "numFiles=2 totalSize=8", s.statistics("sales"))
 	s.Exits(2, "no such table", "load", "--catalog", s.metastore.Address, "--table", "missing", "S3:stage")
 }
 
@@ -121,7 +149,8 @@ func repair(t *testing.T, s session) {
 	assert.Contains(t, result.Out, "added 2 partitions and dropped 1")
 	assert.Contains(t, result.Log, "wh/logs/junk/: this directory is not named p=VALUE")
 	assert.Contains(t, s.Must("repair", "--sync", "--table", "logs").Out, "added 0 partitions and dropped 0")
-	assert.Equal(t, []any{[]string{"p=1", "p=1%3A2", "p=away"}, data}, []any{s.sql("SHOW PARTITIONS logs"), visible(s.Shell, "")})
+	assert.Equal(t, []string{"p=1", "p=1%3A2", "p=away"}, s.sql("SHOW PARTITIONS logs"))
+	assert.Equal(t, data, visible(s.Shell, ""))
 	s.Must("stat", "--update", "--table", "logs")
 	assert.Equal(t, "numFiles=3 totalSize=6", s.statistics("logs"))
 }
@@ -143,7 +172,8 @@ func cutOff(s session, method string) (address string, restore func()) {
 		for data := make([]byte, 1<<16); err == nil; {
 			var n int
 			n, err = client.Read(data)
-			if down.CompareAndSwap(false, strings.Contains(string(data[:n]), method)); down.Load() && !restored.Load() {
+			down.CompareAndSwap(false, strings.Contains(string(data[:n]), method))
+			if down.Load() && !restored.Load() {
 				return
 			}
 			_, _ = server.Write(data[:n])
@@ -179,12 +209,22 @@ func differential(t *testing.T, s session) {
 		steps   []step
 	}{
 		{"PARTITIONED BY (a string, b string)", []step{
-			{false, []string{"a=1/b=1/000000_0", "a=1/b=10/000000_0", "a=x%2Fy/b=__HIVE_DEFAULT_PARTITION__/f", "a=é +/b=1/a.snappy.parquet", "_SUCCESS"}},
-			{false, []string{"a=1/b=1/000000_0", "a=1/b=1/.000000_0.crc", "a=é +/b=1/a.snappy.parquet", "a=2/b=1/HIVE_UNION_SUBDIR_1/000000_0"}},
+			{false, []string{
+				"a=1/b=1/000000_0", "a=1/b=10/000000_0", "a=x%2Fy/b=__HIVE_DEFAULT_PARTITION__/f",
+				"a=é +/b=1/a.snappy.parquet", "_SUCCESS",
+			}},
+			{false, []string{
+				"a=1/b=1/000000_0", "a=1/b=1/.000000_0.crc", "a=é +/b=1/a.snappy.parquet",
+				"a=2/b=1/HIVE_UNION_SUBDIR_1/000000_0",
+			}},
 			{false, []string{"a=1/b=1/000000_0", "a=2/b=1/HIVE_UNION_SUBDIR_1/000000_0"}},
 			{true, []string{"a=1/b=1/000000_0", "a=2/b=1/000001_0", "a=3/b=1/000000_0"}},
 		}},
-		{"", []step{{false, []string{"000000_0", "z."}}, {false, []string{"000000_0", "z.", "_SUCCESS"}}, {true, []string{"000001_0"}}}},
+		{"", []step{
+			{false, []string{"000000_0", "z."}},
+			{false, []string{"000000_0", "z.", "_SUCCESS"}},
+			{true, []string{"000001_0"}},
+		}},
 	} {
 		ours, theirs := fmt.Sprint("ours", i), fmt.Sprint("theirs", i)
 		for _, table := range []string{ours, theirs} {

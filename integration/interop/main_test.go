@@ -64,7 +64,8 @@ func (s session) sql(command string) []string {
 func visible(sh *clitest.Shell, prefix string) files {
 	found := files{}
 	for name, content := range sh.Files(prefix) {
-		if !strings.HasSuffix("/"+name, "/") && !strings.Contains("/"+name, "/_SUCCESS") && !strings.Contains("/"+name, "/.") {
+		key := "/" + name
+		if !strings.HasSuffix(key, "/") && !strings.Contains(key, "/_SUCCESS") && !strings.Contains(key, "/.") {
 			found[name] = content
 		}
 	}

@@ -20,7 +20,8 @@ func (s session) submit(script string, args ...string) {
 	command := []string{"--master", "local[2]", "--driver-class-path", hivetest.Jars("s3a")}
 	settings := map[string]string{
 		"spark.sql.catalogImplementation": "hive", "spark.hadoop.hive.metastore.uris": s.metastore.Address,
-		"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1", "spark.sql.shuffle.partitions": "4", "spark.log.level": "ERROR",
+		"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1",
+		"spark.sql.shuffle.partitions": "4", "spark.log.level": "ERROR", "spark.sql.session.timeZone": "UTC",
 	}
 	for key, value := range hivetest.S3A(s.URL) {
 		settings["spark.hadoop."+key] = value
@@ -37,7 +38,8 @@ func (s session) submit(script string, args ...string) {
 func sparkAndDuckDB(_ *testing.T, s session) { s.submit("engines.py", "s3a://"+s.Name) }
 
 func sparkExample(t *testing.T, s session) {
-	s.sql("CREATE EXTERNAL TABLE example (id bigint, amount bigint) PARTITIONED BY (day string) LOCATION 'S3A:wh/example'")
+	s.sql("CREATE EXTERNAL TABLE example (id bigint, amount bigint) PARTITIONED BY (day string) " +
+		"STORED AS PARQUET LOCATION 'S3A:wh/example'")
 	s.submit("../../examples/spark_job.py", s.metastore.Address, "default.example", "2027-01-01")
 	assert.Equal(t, []string{"day=2027-01-01"}, s.sql("SHOW PARTITIONS example"))
 	assert.Len(t, visible(s.Shell, "wh/example/"), 2)

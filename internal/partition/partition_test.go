@@ -74,7 +74,8 @@ func TestNamesAgreeWithBoth(t *testing.T) {
 
 func TestTableOf(t *testing.T) {
 	for key, want := range map[string][2]string{
-		"wh/t": {"wh/t/", ""}, "wh/t/a=1/b=2": {"wh/t/", "a=1/b=2/"}, "a=1/": {"", "a=1/"}, "": {"", ""}, "wh/_x=1/t": {"wh/_x=1/t/", ""},
+		"wh/t": {"wh/t/", ""}, "wh/t/a=1/b=2": {"wh/t/", "a=1/b=2/"}, "a=1/": {"", "a=1/"}, "": {"", ""},
+		"wh/_x=1/t": {"wh/_x=1/t/", ""},
 	} {
 		table, below := partition.TableOf(store.Location{Bucket: "b", Key: key})
 		assert.Equal(t, want, [2]string{table.Key, below})

@@ -60,7 +60,8 @@ func Parse(text string) (Path, error) {
 			return "", err
 		}
 		if strings.ContainsAny(value[:1], `'" `) || strings.HasSuffix(column, " ") {
-			return "", fmt.Errorf("%q: write column=value without quotes or spaces around the value; escape those that belong to it, as %%27, %%22 or %%20", segment)
+			return "", fmt.Errorf("%q: write column=value without quotes or spaces around the value; "+
+				"escape those that belong to it, as %%27, %%22 or %%20", segment)
 		}
 		path += Path(Segment(Unescape(strings.TrimSpace(column)), Unescape(value)) + "/")
 	}
@@ -86,7 +87,8 @@ func (p Path) Check() error {
 func checkLevel(segment string) error {
 	column, value, _ := strings.Cut(segment, "=")
 	if column == "" || value == "" || strings.Contains(value, "=") || isHiddenName(column) {
-		return fmt.Errorf("%q is not a partition level; write column=value, with / between levels and %s for no value", segment, DefaultValue)
+		return fmt.Errorf("%q is not a partition level; write column=value, with / between levels and %s for no value",
+			segment, DefaultValue)
 	}
 	return nil
 }

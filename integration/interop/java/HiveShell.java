@@ -8,6 +8,12 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hive.conf.HiveConf;
+import org.apache.hadoop.hive.metastore.IMetaStoreClient;
+import org.apache.hadoop.hive.metastore.api.ColumnStatistics;
+import org.apache.hadoop.hive.metastore.api.ColumnStatisticsData;
+import org.apache.hadoop.hive.metastore.api.ColumnStatisticsDesc;
+import org.apache.hadoop.hive.metastore.api.ColumnStatisticsObj;
+import org.apache.hadoop.hive.metastore.api.LongColumnStatsData;
 import org.apache.hadoop.hive.ql.Driver;
 import org.apache.hadoop.hive.ql.io.AcidUtils;
 import org.apache.hadoop.hive.ql.metadata.Hive;
@@ -16,7 +22,9 @@ import org.apache.hadoop.hive.ql.session.SessionState;
 /**
  * Runs Hive 2.3's own code, one command a line, so that no timing includes the JVM's start. A
  * command is SQL, "SET key=value", or "PUBLISH table overwrite staging": the step of INSERT that
- * follows the query. Its rows come back as "ROW text", and then "DONE" or "FAILED reason".
+ * follows the query. "MEASURE table [partition]" stores statistics for the int column k, and
+ * "MEASURED table [partition]" gives a row if they are there; both work on any metastore version.
+ * A command's rows come back as "ROW text", and then "DONE" or "FAILED reason".
  */
 public final class HiveShell {
   private HiveShell() {}
@@ -49,6 +57,12 @@ public final class HiveShell {
     } else if (command.startsWith("PUBLISH ")) {
       String[] words = command.split(" ", 4);
       publish(Hive.get(conf), words[1], Boolean.parseBoolean(words[2]), new Path(words[3]));
+    } else if (command.startsWith("MEASURE ")) {
+      measure(Hive.get(conf).getMSC(), command.split(" ", 3));
+    } else if (command.startsWith("MEASURED ")) {
+      if (measured(Hive.get(conf).getMSC(), command.split(" ", 3))) {
+        rows.add("yes");
+      }
     } else {
       Driver driver = new Driver(conf);
       var response = driver.run(command);
@@ -60,6 +74,25 @@ public final class HiveShell {
       driver.close();
     }
     return rows;
+  }
+
+  private static void measure(IMetaStoreClient client, String[] words) throws Exception {
+    var subject = new ColumnStatisticsDesc(words.length == 2, "default", words[1]);
+    var figures = ColumnStatisticsData.longStats(new LongColumnStatsData(0, 7));
+    var statistics = new ColumnStatistics(subject, List.of(new ColumnStatisticsObj("k", "int", figures)));
+    if (subject.isIsTblLevel()) {
+      client.updateTableColumnStatistics(statistics);
+    } else {
+      subject.setPartName(words[2]);
+      client.updatePartitionColumnStatistics(statistics);
+    }
+  }
+
+  private static boolean measured(IMetaStoreClient client, String[] words) throws Exception {
+    if (words.length == 2) {
+      return !client.getTableColumnStatistics("default", words[1], List.of("k")).isEmpty();
+    }
+    return !client.getPartitionColumnStatistics("default", words[1], List.of(words[2]), List.of("k")).isEmpty();
   }
 
   private static void publish(Hive hive, String table, boolean overwrite, Path staging) throws Exception {

@@ -15,13 +15,19 @@ import (
 	"github.com/s3mover/s3mover/internal/partition"
 )
 
-// Run takes an empty table with the partition columns a and b, 4 buckets, and the parameter owner=etl.
-// Each clause goes on from the one before.
-func Run(t *testing.T, subject catalog.Catalog, name catalog.Name) {
+// Analyzer reaches the column statistics of a partition, which a Catalog can only delete.
+type Analyzer interface {
+	Analyze(table catalog.Name, partition string)
+	Analyzed(table catalog.Name, partition string) bool
+}
+
+// Run takes an empty text table with the columns k int and v string, the partition columns a and b of
+// type string, 4 buckets, and the parameter owner=etl. Each clause goes on from the one before.
+func Run(t *testing.T, subject catalog.Catalog, name catalog.Name, analyzer Analyzer) {
 	t.Helper()
 	table, err := subject.Table(t.Context(), name)
 	require.NoError(t, err)
-	s := &suite{Catalog: subject, table: table}
+	s := &suite{Catalog: subject, table: table, analyzer: analyzer}
 	// More than fit in one of Glue's calls.
 	for i := range 101 {
 		s.names = append(s.names, fmt.Sprintf("a=%d/b=x", i))
@@ -32,14 +38,17 @@ func Run(t *testing.T, subject catalog.Catalog, name catalog.Name) {
 	t.Run("table", s.readTable)
 	t.Run("add", s.add)
 	t.Run("alter", s.alter)
+	t.Run("alter format", s.alterFormat)
+	t.Run("drop column statistics", s.dropColumnStatistics)
 	t.Run("alter table", s.alterTable)
 	t.Run("drop", s.drop)
 }
 
 type suite struct {
 	catalog.Catalog
-	table catalog.Table
-	names []string
+	table    catalog.Table
+	names    []string
+	analyzer Analyzer
 }
 
 func (s *suite) get(t *testing.T, name string) catalog.Partition {
@@ -52,10 +61,17 @@ func (s *suite) get(t *testing.T, name string) catalog.Partition {
 }
 
 func (s *suite) readTable(t *testing.T) {
-	assert.Equal(t, []any{[]string{"a", "b"}, true, "etl"}, []any{s.table.Columns, s.table.IsBucketed(), s.table.Parameters["owner"]})
+	assert.Equal(t, []string{"a", "b"}, s.table.Columns)
+	assert.Equal(t, []string{"string", "string"}, s.table.Types)
+	assert.True(t, s.table.IsBucketed())
+	assert.Equal(t, "etl", s.table.Parameters["owner"])
+	columns := []catalog.Column{{Name: "k", Type: "int", Comment: "key"}, {Name: "v", Type: "string"}}
+	assert.Equal(t, columns, s.table.DataColumns())
+	assert.Contains(t, s.table.Format().InputFormat, "TextInputFormat")
+	assert.Contains(t, s.table.Format().Serde, "LazySimpleSerDe")
 	require.NoError(t, s.table.CheckPlain())
-	for _, missing := range []catalog.Name{{Database: s.table.Name.Database, Table: "missing"}, {Database: "missing", Table: "t"}} {
-		_, err := s.Table(t.Context(), missing)
+	for _, database := range []string{s.table.Name.Database, "missing"} {
+		_, err := s.Table(t.Context(), catalog.Name{Database: database, Table: "missing"})
 		require.ErrorIs(t, err, catalog.ErrNotFound)
 	}
 }
@@ -64,7 +80,9 @@ func (s *suite) add(t *testing.T) {
 	for _, count := range []catalog.Statistics{{Files: 2, Bytes: 30}, {Files: 9, Bytes: 99}} {
 		var partitions []catalog.Partition
 		for _, name := range s.names {
-			partitions = append(partitions, catalog.Partition{Name: name, Location: s.table.Location() + "/" + name, Parameters: catalog.Parameters{}.With(count)})
+			partitions = append(partitions, catalog.Partition{
+				Name: name, Location: s.table.Location() + "/" + name, Parameters: catalog.Parameters{}.With(count),
+			})
 		}
 		require.NoError(t, s.Add(t.Context(), s.table, partitions))
 	}
@@ -76,15 +94,15 @@ func (s *suite) add(t *testing.T) {
 	for _, name := range s.names[100:] {
 		p := s.get(t, name)
 		count, _ := p.Parameters.Statistics()
-		assert.Equal(t, []any{s.table.Location() + "/" + name, catalog.Statistics{Files: 2, Bytes: 30}}, []any{p.Location, count})
+		assert.Equal(t, s.table.Location()+"/"+name, p.Location)
+		assert.Equal(t, catalog.Statistics{Files: 2, Bytes: 30}, count)
+		assert.True(t, p.Format.Equal(s.table.Format()), p.Format)
 	}
 }
 
 // changed adds to parameters what a server must store as sent, though no listing would give it.
 func changed(stored catalog.Parameters) catalog.Parameters {
-	parameters := stored.With(catalog.Statistics{Files: 7, Bytes: 43_000_000})
-	parameters["numRows"] = "42"
-	return parameters
+	return stored.With(catalog.Statistics{Files: 7, Bytes: 43_000_000}).WithRows(42)
 }
 
 func assertStored(t *testing.T, sent, stored catalog.Parameters) {
@@ -110,6 +128,36 @@ func (s *suite) alter(t *testing.T) {
 	require.NoError(t, s.Alter(t.Context(), s.table, []catalog.Partition{after}))
 	assert.Equal(t, before.Location, s.get(t, before.Name).Location)
 	assertStored(t, before.Parameters, s.get(t, before.Name).Parameters)
+}
+
+func (s *suite) alterFormat(t *testing.T) {
+	const parquet = "org.apache.hadoop.hive.ql.io.parquet."
+	other := catalog.Format{
+		InputFormat: parquet + "MapredParquetInputFormat", OutputFormat: parquet + "MapredParquetOutputFormat",
+		Serde: parquet + "serde.ParquetHiveSerDe", SerdeParameters: map[string]string{"other": "1"},
+		Columns: append(slices.Clone(s.table.DataColumns()), catalog.Column{Name: "added", Type: "array<int>"}),
+	}
+	for _, format := range []catalog.Format{other, s.table.Format()} {
+		sent := s.get(t, s.names[0])
+		sent.Format = format
+		require.NoError(t, s.Alter(t.Context(), s.table, []catalog.Partition{sent}))
+		stored := s.get(t, sent.Name)
+		assert.True(t, stored.Format.Equal(format), stored.Format)
+		assert.Equal(t, sent.Location, stored.Location)
+		assert.True(t, s.get(t, s.names[1]).Format.Equal(s.table.Format()), "its neighbour is as it was")
+	}
+}
+
+func (s *suite) dropColumnStatistics(t *testing.T) {
+	stale, fresh, bare := s.names[101], s.names[1], s.names[2]
+	s.analyzer.Analyze(s.table.Name, stale)
+	s.analyzer.Analyze(s.table.Name, fresh)
+	require.True(t, s.analyzer.Analyzed(s.table.Name, stale))
+	for range 2 {
+		require.NoError(t, s.DropColumnStatistics(t.Context(), s.table, []string{bare, stale}))
+	}
+	assert.False(t, s.analyzer.Analyzed(s.table.Name, stale))
+	assert.True(t, s.analyzer.Analyzed(s.table.Name, fresh))
 }
 
 func (s *suite) alterTable(t *testing.T) {

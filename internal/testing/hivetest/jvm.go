@@ -53,36 +53,42 @@ type JVM struct {
 }
 
 // start runs a class with settings, and waits for it to print READY and perhaps a port.
-func start(class, jars, scheme string, settings map[string]string, args ...string) (_ *JVM, err error) {
+func start(class, jars, scheme string, settings map[string]string, args ...string) (*JVM, error) {
 	if os.Getenv("INTEROP_HOME") == "" {
 		return nil, errors.New("run this through make, or scripts/hadoop")
 	}
-	j := &JVM{}
-	if j.dir, err = testenv.ScratchDir(); err != nil {
+	dir, err := testenv.ScratchDir()
+	if err != nil {
 		return nil, err
 	}
-	log, err := os.Create(filepath.Join(j.dir, "log"))
-	if err = errors.Join(err, writeSite(j.dir, settings)); err != nil {
+	if err := writeSite(dir, settings); err != nil {
 		return nil, err
 	}
-	defer func() { _ = log.Close() }()
-	j.cmd = exec.Command("java", append([]string{
-		"-Xmx3g", "-XX:+UseParallelGC", "--add-opens=java.base/java.net=ALL-UNNAMED", "-Dfile.encoding=UTF-8", "-Djava.net.preferIPv4Stack=true",
-		"-Djava.io.tmpdir=" + j.dir, "-cp", ".:" + filepath.Join(os.Getenv("INTEROP_HOME"), "classes") + ":" + jars, "interop." + class,
+	classPath := ".:" + filepath.Join(os.Getenv("INTEROP_HOME"), "classes") + ":" + jars
+	cmd := exec.Command("java", append([]string{
+		"-Xmx3g", "-XX:+UseParallelGC", "--add-opens=java.base/java.net=ALL-UNNAMED", "-Dfile.encoding=UTF-8",
+		"--add-opens=java.base/java.util=ALL-UNNAMED", "-Duser.timezone=UTC",
+		"-Djava.net.preferIPv4Stack=true", "-Djava.io.tmpdir=" + dir, "-cp", classPath, "interop." + class,
 	}, args...)...)
-	j.cmd.Dir, j.cmd.Stderr = j.dir, log
-	// Newer SDKs add checksums that older stores reject.
-	j.cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8", "AWS_EC2_METADATA_DISABLED=true", "AWS_REQUEST_CHECKSUM_CALCULATION=when_required"}
-	out, outErr := j.cmd.StdoutPipe()
-	if j.in, err = j.cmd.StdinPipe(); errors.Join(outErr, err, j.cmd.Start()) != nil {
-		return nil, errors.New("java could not be started")
+	out, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	in, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	j := &JVM{dir: dir, in: in}
+	if err := j.launch(cmd); err != nil {
+		return nil, err
 	}
 	defer time.AfterFunc(startTimeout, func() { _ = j.cmd.Process.Kill() }).Stop()
 	j.out = bufio.NewScanner(out)
 	j.out.Buffer(nil, 64<<20)
 	for j.out.Scan() {
 		if port, ready := strings.CutPrefix(j.out.Text(), "READY"); ready {
-			if j.Address = scheme + "://127.0.0.1:" + strings.TrimSpace(port); scheme != "" {
+			if scheme != "" {
+				j.Address = scheme + "://127.0.0.1:" + strings.TrimSpace(port)
 				go func() { _, _ = io.Copy(io.Discard, out) }()
 			}
 			return j, nil
@@ -90,6 +96,23 @@ func start(class, jars, scheme string, settings map[string]string, args ...strin
 	}
 	defer j.Close()
 	return nil, fmt.Errorf("%s did not start: %s", class, j.Log())
+}
+
+// launch starts cmd in the program's directory, with none of this machine's credentials.
+func (j *JVM) launch(cmd *exec.Cmd) error {
+	log, err := os.Create(filepath.Join(j.dir, "log"))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+	cmd.Dir, cmd.Stderr = j.dir, log
+	cmd.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8", "AWS_EC2_METADATA_DISABLED=true",
+		// Newer SDKs add checksums that older stores reject.
+		"AWS_REQUEST_CHECKSUM_CALCULATION=when_required",
+	}
+	j.cmd = cmd
+	return cmd.Start()
 }
 
 func writeSite(dir string, settings map[string]string) error {
@@ -105,7 +128,10 @@ func writeSite(dir string, settings map[string]string) error {
 		site.Properties = append(site.Properties, property{name, strings.ReplaceAll(value, "DIR", dir)})
 	}
 	data, err := xml.Marshal(site)
-	return errors.Join(err, os.WriteFile(filepath.Join(dir, "hive-site.xml"), data, 0o600))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, "hive-site.xml"), data, 0o600)
 }
 
 // Log returns the end of what the program has written to stderr.
@@ -125,8 +151,10 @@ func (j *JVM) Close() {
 func StartMetastore(version, endpoint string) (*JVM, error) {
 	settings, jars := S3A(endpoint), Jars("spark", "s3a")
 	maps.Copy(settings, map[string]string{
-		"javax.jdo.option.ConnectionURL": "jdbc:derby:memory:metastore;create=true", "hive.metastore.warehouse.dir": "file://DIR/warehouse",
-		"datanucleus.schema.autoCreateAll": "true", "datanucleus.connectionPoolingType": "HikariCP", "hive.metastore.schema.verification": "false",
+		"javax.jdo.option.ConnectionURL":   "jdbc:derby:memory:metastore;create=true",
+		"hive.metastore.warehouse.dir":     "file://DIR/warehouse",
+		"datanucleus.schema.autoCreateAll": "true", "datanucleus.connectionPoolingType": "HikariCP",
+		"hive.metastore.schema.verification": "false",
 	})
 	if version != Hive2 {
 		// Only Hadoop and logging come from Spark's jars, whose Hive and DataNucleus are older.
@@ -136,7 +164,8 @@ func StartMetastore(version, endpoint string) (*JVM, error) {
 		}
 		jars = Jars("hive"+version, "s3a", "hdfs")
 		for _, jar := range borrowed {
-			if name := filepath.Base(jar); strings.HasPrefix(name, "hadoop-") || strings.Contains(name, "log4j") || strings.HasPrefix(name, "slf4j") {
+			name := filepath.Base(jar)
+			if strings.HasPrefix(name, "hadoop-") || strings.Contains(name, "log4j") || strings.HasPrefix(name, "slf4j") {
 				jars += ":" + jar
 			}
 		}
@@ -155,7 +184,12 @@ func StartHive(metastore, endpoint string) (*JVM, error) {
 	settings := S3A(endpoint)
 	maps.Copy(settings, map[string]string{
 		"hive.metastore.uris": metastore, "hive.exec.scratchdir": "file://DIR/scratch", "hive.cbo.enable": "false",
-		"hive.exec.max.dynamic.partitions": "100000", "fs.trash.interval": "10080", "hive.metastore.client.socket.timeout": "3600s",
+		"hive.exec.max.dynamic.partitions": "100000", "fs.trash.interval": "10080",
+		"hive.metastore.client.socket.timeout": "3600s",
+		// A query's MapReduce job runs inside this process.
+		"hive.exec.submit.local.task.via.child": "false", "hive.exec.dynamic.partition.mode": "nonstrict",
+		"hadoop.tmp.dir": "DIR/hadoop", "mapreduce.jobtracker.staging.root.dir": "DIR/staging",
+		"hive.stats.autogather": "false",
 	})
 	return start("HiveShell", Jars("spark", "s3a", "hive"+Hive2), "", settings)
 }

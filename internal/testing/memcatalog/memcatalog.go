@@ -17,22 +17,50 @@ type Catalog struct {
 
 	mu         sync.Mutex
 	tables     map[catalog.Name]catalog.Table
-	partitions map[catalog.Name]map[string]catalog.Partition
+	partitions map[catalog.Name]byName
+	// analyzed holds the partitions that have column statistics.
+	analyzed map[member]bool
+}
+
+type byName = map[string]catalog.Partition
+
+// member is a partition, or with an empty name the table itself.
+type member struct {
+	table catalog.Name
+	name  string
 }
 
 // New returns a catalog without tables.
 func New() *Catalog {
-	return &Catalog{tables: map[catalog.Name]catalog.Table{}, partitions: map[catalog.Name]map[string]catalog.Partition{}}
+	return &Catalog{
+		tables:     map[catalog.Name]catalog.Table{},
+		partitions: map[catalog.Name]byName{},
+		analyzed:   map[member]bool{},
+	}
 }
 
 // Create adds a table, in place of any of that name.
 func (c *Catalog) Create(table catalog.Table) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.tables[table.Name], c.partitions[table.Name] = table, map[string]catalog.Partition{}
+	c.tables[table.Name], c.partitions[table.Name] = table, byName{}
 }
 
-func (c *Catalog) do(ctx context.Context, call string, name catalog.Name, items int, change func(map[string]catalog.Partition)) error {
+// Analyze gives column statistics to a partition, or with an empty name to the table.
+func (c *Catalog) Analyze(table catalog.Name, name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.analyzed[member{table, name}] = true
+}
+
+// Analyzed reports whether what Analyze gave is still there.
+func (c *Catalog) Analyzed(table catalog.Name, name string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.analyzed[member{table, name}]
+}
+
+func (c *Catalog) do(ctx context.Context, call string, name catalog.Name, items int, change func(byName)) error {
 	apply := func() error {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -50,18 +78,18 @@ func (c *Catalog) do(ctx context.Context, call string, name catalog.Name, items 
 
 // Table implements catalog.Catalog.
 func (c *Catalog) Table(ctx context.Context, name catalog.Name) (table catalog.Table, err error) {
-	err = c.do(ctx, "Table", name, 0, func(map[string]catalog.Partition) { table = c.tables[name] })
+	err = c.do(ctx, "Table", name, 0, func(byName) { table = c.tables[name] })
 	return table, err
 }
 
 // AlterTable implements catalog.Catalog.
 func (c *Catalog) AlterTable(ctx context.Context, table catalog.Table) error {
-	return c.do(ctx, "AlterTable", table.Name, 0, func(map[string]catalog.Partition) { c.tables[table.Name] = table })
+	return c.do(ctx, "AlterTable", table.Name, 0, func(byName) { c.tables[table.Name] = table })
 }
 
 // Names implements catalog.Catalog.
 func (c *Catalog) Names(ctx context.Context, table catalog.Table, limit int) (names []string, err error) {
-	err = c.do(ctx, "Names", table.Name, 0, func(all map[string]catalog.Partition) { names = slices.Sorted(maps.Keys(all)) })
+	err = c.do(ctx, "Names", table.Name, 0, func(all byName) { names = slices.Sorted(maps.Keys(all)) })
 	if limit > 0 {
 		names = names[:min(limit, len(names))]
 	}
@@ -69,8 +97,10 @@ func (c *Catalog) Names(ctx context.Context, table catalog.Table, limit int) (na
 }
 
 // Partitions implements catalog.Catalog.
-func (c *Catalog) Partitions(ctx context.Context, table catalog.Table, names []string) (found []catalog.Partition, err error) {
-	err = c.do(ctx, "Partitions", table.Name, len(names), func(all map[string]catalog.Partition) {
+func (c *Catalog) Partitions(
+	ctx context.Context, table catalog.Table, names []string,
+) (found []catalog.Partition, err error) {
+	err = c.do(ctx, "Partitions", table.Name, len(names), func(all byName) {
 		for _, name := range slices.Backward(names) {
 			if p, exists := all[name]; exists {
 				found = append(found, p)
@@ -82,27 +112,42 @@ func (c *Catalog) Partitions(ctx context.Context, table catalog.Table, names []s
 
 // Add implements catalog.Catalog.
 func (c *Catalog) Add(ctx context.Context, table catalog.Table, partitions []catalog.Partition) error {
-	return c.put(ctx, "Add", table, partitions, false)
-}
-
-// Alter implements catalog.Catalog.
-func (c *Catalog) Alter(ctx context.Context, table catalog.Table, partitions []catalog.Partition) error {
-	return c.put(ctx, "Alter", table, partitions, true)
-}
-
-func (c *Catalog) put(ctx context.Context, call string, table catalog.Table, partitions []catalog.Partition, ifExists bool) error {
-	return c.do(ctx, call, table.Name, len(partitions), func(all map[string]catalog.Partition) {
+	return c.do(ctx, "Add", table.Name, len(partitions), func(all byName) {
 		for _, p := range partitions {
-			if _, exists := all[p.Name]; exists == ifExists {
+			if _, exists := all[p.Name]; !exists {
+				p.Format = table.Format()
 				all[p.Name] = p
 			}
 		}
 	})
 }
 
+// Alter implements catalog.Catalog.
+func (c *Catalog) Alter(ctx context.Context, table catalog.Table, partitions []catalog.Partition) error {
+	return c.do(ctx, "Alter", table.Name, len(partitions), func(all byName) {
+		for _, p := range partitions {
+			if _, exists := all[p.Name]; exists {
+				all[p.Name] = p
+			}
+		}
+	})
+}
+
+// DropColumnStatistics implements catalog.Catalog.
+func (c *Catalog) DropColumnStatistics(ctx context.Context, table catalog.Table, names []string) error {
+	if len(table.Columns) == 0 {
+		names = []string{""}
+	}
+	return c.do(ctx, "DropColumnStatistics", table.Name, len(names), func(byName) {
+		for _, name := range names {
+			delete(c.analyzed, member{table.Name, name})
+		}
+	})
+}
+
 // Drop implements catalog.Catalog.
 func (c *Catalog) Drop(ctx context.Context, table catalog.Table, names []string) error {
-	return c.do(ctx, "Drop", table.Name, len(names), func(all map[string]catalog.Partition) {
+	return c.do(ctx, "Drop", table.Name, len(names), func(all byName) {
 		for _, name := range names {
 			delete(all, name)
 		}
