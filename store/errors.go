@@ -2,7 +2,7 @@ package store
 
 import "errors"
 
-// What a Store's errors match, with errors.Is.
+// What a Store's errors match, with errors.Is. A store that is full, or over a quota, matches syscall.ENOSPC.
 var (
 	ErrNotFound     = errors.New("not found")
 	ErrNoBucket     = errors.New("the bucket does not exist")
@@ -13,7 +13,9 @@ var (
 	ErrBadKey       = errors.New("the name cannot be stored there")
 	ErrArchived     = errors.New("the object is archived and must be restored before it can be copied")
 	ErrNotRegular   = errors.New("symbolic links and special files are not followed or moved")
-	// ErrThrottled asks for fewer requests; the request was not applied.
+	// ErrUploadSpoiled is an Upload that can no longer be completed, although a new one may be.
+	ErrUploadSpoiled = errors.New("another write to the key has spoiled the upload")
+	// ErrThrottled asks for fewer requests. The request was not applied, unless the error is Unconfirmed too.
 	ErrThrottled = errors.New("the store asks to slow down")
 	// ErrUnavailable is a fault that another attempt may not meet.
 	ErrUnavailable = errors.New("the store did not give a usable answer")
@@ -33,3 +35,15 @@ func Transient(err error) bool {
 func Unconfirmed(err error) bool {
 	return (errors.Is(err, ErrUnavailable) || errors.Is(err, ErrUnreachable)) && !errors.Is(err, ErrSettled)
 }
+
+// Settled returns err with the same text, but matching ErrSettled too. It returns nil for nil.
+func Settled(err error) error {
+	if err == nil {
+		return nil
+	}
+	return settled{err}
+}
+
+type settled struct{ error }
+
+func (s settled) Unwrap() []error { return []error{s.error, ErrSettled} }

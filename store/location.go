@@ -8,15 +8,15 @@ import (
 	"regexp"
 	"strings"
 	"syscall"
-	"unicode/utf8"
 
 	"github.com/s3mover/s3mover/internal/format"
 )
 
-const hdfsScheme = "hdfs://"
-
-// MaxKeyLength is S3's limit, in bytes.
-const MaxKeyLength = 1024
+const (
+	hdfsScheme = "hdfs://"
+	// DefaultNameNodePort is the port of an HDFS location that names none.
+	DefaultNameNodePort = "8020"
+)
 
 // Location names an object or, when its key is empty or ends in "/", a directory.
 type Location struct {
@@ -33,10 +33,18 @@ var (
 	bucketPattern    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 )
 
-// Parse reads an s3://, s3a://, s3n://, hdfs:// or file:// address, or a local path.
-// A local path is made absolute and its symbolic links are resolved, so that
-// one place has one Location.
+// Parse reads an s3://, s3a://, s3n://, hdfs:// or file:// address, or a local path. So that one place
+// has one Location, a local path is made absolute and its symbolic links are resolved, and a NameNode
+// is spelled in lower case and without the default port.
 func Parse(text string) (Location, error) {
+	at, err := parseAddress(text)
+	if err != nil {
+		return Location{}, err
+	}
+	return at, at.Check()
+}
+
+func parseAddress(text string) (Location, error) {
 	if strings.TrimSpace(text) == "" {
 		return Location{}, errors.New("the location is empty")
 	}
@@ -66,23 +74,29 @@ func parseS3(rest string) (Location, error) {
 	switch {
 	case strings.Contains(bucket, "@") || strings.Contains(bucket, ":") && strings.Contains(key, "@"):
 		// The address holds a secret, so it is not repeated.
-		return Location{}, errors.New("an s3:// address cannot hold credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+		return Location{}, errors.New(
+			"an s3:// address cannot hold credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	case !bucketPattern.MatchString(bucket):
-		return Location{}, fmt.Errorf("%q is not a bucket name; write s3://BUCKET/PREFIX, and give an endpoint with --endpoint-url", bucket)
+		return Location{}, fmt.Errorf(
+			"%q is not a bucket name; write s3://BUCKET/PREFIX, and give an endpoint with --endpoint-url", bucket)
 	case strings.HasSuffix(bucket, "--x-s3"):
 		return Location{}, fmt.Errorf("%s is a directory bucket; those list in no order and are not supported", bucket)
 	}
-	at := Location{Bucket: bucket, Key: key}
-	return at, at.Check()
+	return Location{Bucket: bucket, Key: key}, nil
 }
 
 func parseHDFS(rest string) (Location, error) {
 	authority, key, _ := strings.Cut(rest, "/")
 	if !authorityPattern.MatchString(authority) {
-		return Location{}, errors.New("an hdfs:// address must name its NameNode or name service, as in hdfs://namenode:8020/path")
+		return Location{}, errors.New(
+			"an hdfs:// address must name its NameNode or name service, as in hdfs://namenode:8020/path")
 	}
-	at := Location{Bucket: hdfsScheme + authority, Key: key}
-	return at, at.Check()
+	// A name with a dot or a port is a host, whose case means nothing. A bare one may be a
+	// name service, which Hadoop's clients find only as it is spelled in their configuration.
+	if strings.ContainsAny(authority, ".:") {
+		authority = strings.ToLower(authority)
+	}
+	return Location{Bucket: hdfsScheme + strings.TrimSuffix(authority, ":"+DefaultNameNodePort), Key: key}, nil
 }
 
 func parseLocal(path string) (Location, error) {
@@ -119,30 +133,6 @@ func resolveLinks(path string) (string, error) {
 	return filepath.Join(resolved, name), err
 }
 
-// Check returns ErrBadKey for a key that its store cannot hold, or that would
-// land somewhere other than where it reads.
-func (l Location) Check() error {
-	if l.IsS3() {
-		if len(l.Key) > MaxKeyLength {
-			return fmt.Errorf("%w: the key has %d bytes, and S3 allows %d", ErrBadKey, len(l.Key), MaxKeyLength)
-		}
-		return nil
-	}
-	if l.Key == "" {
-		return nil
-	}
-	for segment := range strings.SplitSeq(strings.TrimSuffix(l.Key, "/"), "/") {
-		if segment == "" || segment == "." || segment == ".." || strings.ContainsRune(segment, 0) || !l.IsLocal() && !fitsHDFS(segment) {
-			return fmt.Errorf("%w: a path on this file system cannot have the segment %q", ErrBadKey, segment)
-		}
-	}
-	return nil
-}
-
-func fitsHDFS(segment string) bool {
-	return utf8.ValidString(segment) && !strings.Contains(segment, ":")
-}
-
 // String returns the address or absolute path.
 func (l Location) String() string {
 	if !l.IsS3() {
@@ -162,7 +152,7 @@ func (l Location) NameNode() (authority string, inHDFS bool) {
 // IsS3 reports whether l is in an object store, which unlike a file system has no real directories.
 func (l Location) IsS3() bool { return l.Bucket != "" && !strings.HasPrefix(l.Bucket, hdfsScheme) }
 
-// RenamesTo reports whether a Store's Copy from l to other is a rename.
+// RenamesTo reports whether l and other are in one HDFS cluster, where files move by renames.
 func (l Location) RenamesTo(other Location) bool {
 	return l.Bucket == other.Bucket && strings.HasPrefix(l.Bucket, hdfsScheme)
 }
@@ -220,23 +210,28 @@ func (l Location) Rel(dir Location) string { return strings.TrimPrefix(l.Key, di
 func (l Location) MarshalText() ([]byte, error) { return format.Bytes(l.String()).MarshalText() }
 
 // UnmarshalText reverses MarshalText. Unlike Parse it does not consult the file system.
-func (l *Location) UnmarshalText(text []byte) (err error) {
+func (l *Location) UnmarshalText(text []byte) error {
 	var plain format.Bytes
 	if err := plain.UnmarshalText(text); err != nil {
 		return err
 	}
-	if rest, remote := strings.CutPrefix(string(plain), "s3://"); remote {
-		*l, err = parseS3(rest)
+	at, err := parseStored(string(plain))
+	if err != nil {
 		return err
 	}
-	if rest, remote := strings.CutPrefix(string(plain), hdfsScheme); remote {
-		*l, err = parseHDFS(rest)
-		return err
+	*l = at
+	return at.checkForm()
+}
+
+func parseStored(text string) (Location, error) {
+	if rest, found := strings.CutPrefix(text, "s3://"); found {
+		return parseS3(rest)
 	}
-	key, absolute := strings.CutPrefix(string(plain), "/")
-	if !absolute {
-		return fmt.Errorf("%q is not a location", plain)
+	if rest, found := strings.CutPrefix(text, hdfsScheme); found {
+		return parseHDFS(rest)
 	}
-	*l = Location{Key: key}
-	return l.Check()
+	if key, found := strings.CutPrefix(text, "/"); found {
+		return Location{Key: key}, nil
+	}
+	return Location{}, fmt.Errorf("%q is not a location", text)
 }

@@ -10,7 +10,7 @@ import (
 
 // Store is one S3 endpoint or one file system. It is safe for concurrent use.
 //
-// Each call is one attempt: a Store never retries, sleeps or fans out. Errors
+// Each call is one attempt: a Store never retries or sleeps. Errors
 // match the sentinels of this package. A write is atomic, but one that fails
 // with ErrUnavailable may have been applied, or may yet be: see Unconfirmed.
 type Store interface {
@@ -51,6 +51,7 @@ type Upload interface {
 	WritePart(ctx context.Context, part Part, data []byte) error
 	// CopyPart fills part from the same range of source.
 	CopyPart(ctx context.Context, part Part, source Object) error
+	// Complete publishes the object. After ErrUploadSpoiled, the caller must begin again.
 	Complete(ctx context.Context) (etag string, err error)
 	Abort(ctx context.Context) error
 }
@@ -96,6 +97,9 @@ type Attributes struct {
 	Tags       map[string]string
 	Class      string
 	Encryption Encryption
+	// Foreign is true if they describe an object of another store. The target
+	// then takes the class and the encryption only as far as it offers them.
+	Foreign bool
 	// Mode holds the permissions on a file system; zero means the default.
 	Mode fs.FileMode
 }

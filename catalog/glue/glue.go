@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/glue/types"
 
 	"github.com/s3mover/s3mover/catalog"
+	"github.com/s3mover/s3mover/internal/awsconfig"
 )
 
 // Catalog implements catalog.Catalog.
@@ -32,7 +33,7 @@ func New(ctx context.Context, address, profile string) (*Catalog, error) {
 			"glue://123456789012?region=eu-west-1")
 	}
 	region := parsed.Query().Get("region")
-	shared, err := config.LoadDefaultConfig(ctx, config.WithSharedConfigProfile(profile), config.WithRegion(region))
+	shared, err := awsconfig.Load(ctx, config.WithSharedConfigProfile(profile), config.WithRegion(region))
 	if err != nil {
 		return nil, fmt.Errorf("AWS configuration: %w", err)
 	}

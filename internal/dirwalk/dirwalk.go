@@ -46,7 +46,8 @@ func EntryOf(file fs.DirEntry, etagOf func(fs.FileInfo) string, classify func(er
 			return store.Object{}, classify(err)
 		}
 		if info.IsDir() {
-			return store.Object{}, fmt.Errorf("%w: %s became a directory while it was listed", store.ErrUnavailable, at)
+			changed := fmt.Errorf("%w: %s became a directory while it was listed", store.ErrUnavailable, at)
+			return store.Object{}, store.Settled(changed)
 		}
 		return ObjectOf(at, info, etagOf), nil
 	}}

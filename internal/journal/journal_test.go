@@ -33,7 +33,7 @@ func TestAPlanSurvivesStorageByteForByte(t *testing.T) {
 	plan := &journal.Plan{
 		Header: journal.Header{
 			State: journal.Committed, Opened: time.Unix(1, 2).UTC(), Scope: partition.NewScope("p=\xff/"),
-			Table: store.Location{Bucket: "b", Key: "t/"}, Source: dir, Trash: store.Location{Bucket: "b", Key: ".Trash/"},
+			Table: store.Location{Key: "t/"}, Source: dir, Trash: store.Location{Bucket: "b", Key: ".Trash/"},
 		},
 		Partitions: []*journal.Partition{{
 			Dir: "p=%3A/", Old: []journal.File{file}, Kept: []journal.File{file}, New: []journal.Incoming{{File: file, Modified: 7, Arrival: &journal.Arrival{Renamed: "b", Result: "r"}}},

@@ -36,7 +36,12 @@ func (*Store) Traits(store.Location) store.Traits {
 
 // List implements store.Store.
 func (s *Store) List(_ context.Context, query store.Query) (store.Page, error) {
-	if _, err := pathOf(query.Prefix.WithKey(query.Prefix.Key + "entry")); err != nil {
+	listed := query.Prefix
+	if !listed.IsDir() {
+		listed = listed.Parent()
+	}
+	// The path of a file in that directory leads through it, and so checks it for links.
+	if _, err := pathOf(listed.Join("file")); err != nil {
 		return store.Page{}, err
 	}
 	return dirwalk.ReadDir(func(dir store.Location, _ string) (entries []dirwalk.Entry, _ error) {
@@ -95,11 +100,12 @@ func (s *Store) Read(_ context.Context, source store.Object, offset int64, into 
 // Delete implements store.Store. A directory that is not empty stays, without an error.
 func (s *Store) Delete(_ context.Context, objects []store.Object) (map[int]error, error) {
 	if err := s.syncAll(); err != nil {
-		return nil, err
+		return nil, classify(err)
 	}
 	failures := map[int]error{}
 	for i, object := range objects {
-		if err := classify(remove(object)); err != nil && !errors.Is(err, store.ErrNotFound) {
+		err := classify(remove(object))
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			failures[i] = err
 		}
 	}
@@ -163,6 +169,7 @@ func checkPath(path, etag string) error {
 	return checkVersion(info, etag)
 }
 
+// classify makes an error of the system match the store's.
 func classify(err error) error {
 	for _, class := range []struct{ cause, kind error }{
 		{fs.ErrNotExist, store.ErrNotFound},
@@ -171,6 +178,8 @@ func classify(err error) error {
 		{syscall.EROFS, store.ErrDenied},
 		{syscall.EEXIST, store.ErrPrecondition},
 		{syscall.ENAMETOOLONG, store.ErrBadKey},
+		{syscall.EILSEQ, store.ErrBadKey},
+		{syscall.EDQUOT, syscall.ENOSPC},
 	} {
 		if errors.Is(err, class.cause) {
 			return fmt.Errorf("%w (%s)", class.kind, err.Error())

@@ -2,6 +2,7 @@ package local_test
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -35,7 +36,10 @@ func TestNothingIsReachedThroughALinkOrDots(t *testing.T) {
 	require.Len(t, page.Objects, 2)
 	require.ErrorIs(t, page.Objects[1].Unreadable, store.ErrNotRegular)
 	require.Error(t, s.Read(t.Context(), store.Object{Location: root.Join("file")}, 0, make([]byte, 1)))
-	for key, want := range map[string]error{"dir/secret": store.ErrNotRegular, "../" + outside.Name() + "/secret": store.ErrBadKey} {
+	for key, want := range map[string]error{
+		"dir/secret":                       store.ErrNotRegular,
+		"../" + outside.Name() + "/secret": store.ErrBadKey,
+	} {
 		at := root.Join(key)
 		_, err = s.Write(t.Context(), store.Target{Location: at}, nil)
 		require.ErrorIs(t, err, want)
@@ -48,4 +52,29 @@ func TestNothingIsReachedThroughALinkOrDots(t *testing.T) {
 	content, err := os.ReadFile(secret)
 	require.NoError(t, err)
 	assert.Equal(t, "s", string(content))
+}
+
+func TestAWriteWhoseUnfinishedFileWasClearedIsSettled(t *testing.T) {
+	s, root := &local.Store{}, scratch(t)
+	upload, err := s.Begin(t.Context(), store.Target{Location: root.Join("d/f")})
+	require.NoError(t, err)
+	require.NoError(t, os.RemoveAll(root.Join("d").String()))
+	_, err = upload.Complete(t.Context())
+	assert.ErrorIs(t, err, store.ErrUnavailable)
+	assert.ErrorIs(t, err, store.ErrSettled)
+}
+
+func TestTheLongestNamesThatPassTheCheckCanBeUsed(t *testing.T) {
+	s, root := &local.Store{}, scratch(t)
+	deepest := root
+	for deepest.Join("directory/f").Check() == nil {
+		deepest = deepest.Join("directory/")
+	}
+	for _, at := range []store.Location{root.Join(strings.Repeat("x", 255)), deepest.Join("f")} {
+		_, err := s.Write(t.Context(), store.Target{Location: at}, []byte("content"))
+		require.NoError(t, err)
+		page, err := s.List(t.Context(), store.Query{Prefix: at})
+		require.NoError(t, err)
+		assert.Len(t, page.Objects, 1)
+	}
 }

@@ -17,30 +17,37 @@ import (
 // Write implements store.Store. Writing a directory key makes the directory.
 func (s *Store) Write(ctx context.Context, to store.Target, data []byte) (string, error) {
 	if to.IsDir() {
-		path, err := pathOf(to.Location)
-		if err != nil {
-			return "", err
-		}
-		if len(data) > 0 {
-			return "", fmt.Errorf("%w: a local directory cannot have content of its own", store.ErrBadKey)
-		}
-		if err = s.makeDir(path); err == nil && to.Attributes.Mode != 0 {
-			err = os.Chmod(path, to.Attributes.Mode)
-		}
-		return "", classify(err)
+		return "", s.writeDir(to, data)
 	}
 	file, err := s.Begin(ctx, to)
 	if err != nil {
 		return "", err
 	}
-	var etag string
-	if err = file.WritePart(ctx, store.Part{}, data); err == nil {
-		etag, err = file.Complete(ctx)
+	if err := file.WritePart(ctx, store.Part{}, data); err != nil {
+		return "", errors.Join(err, file.Abort(ctx))
 	}
+	etag, err := file.Complete(ctx)
 	if err != nil {
 		return "", errors.Join(err, file.Abort(ctx))
 	}
 	return etag, nil
+}
+
+func (s *Store) writeDir(to store.Target, data []byte) error {
+	path, err := pathOf(to.Location)
+	if err != nil {
+		return err
+	}
+	if len(data) > 0 {
+		return fmt.Errorf("%w: a local directory cannot have content of its own", store.ErrBadKey)
+	}
+	if err := s.makeDir(path); err != nil {
+		return classify(err)
+	}
+	if to.Attributes.Mode == 0 {
+		return nil
+	}
+	return classify(os.Chmod(path, to.Attributes.Mode))
 }
 
 // Copy implements store.Store.
@@ -66,7 +73,8 @@ func (s *Store) Copy(_ context.Context, source store.Object, to store.Target) (s
 	if errors.Is(err, syscall.EXDEV) || errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.EMLINK) ||
 		errors.Is(err, errors.ErrUnsupported) {
 		return "", fmt.Errorf("%w (%s)", store.ErrUnsupported, err.Error())
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", classify(err)
 	}
 	if err := checkPath(link, source.ETag); err != nil {
@@ -110,7 +118,7 @@ func (u *upload) WritePart(_ context.Context, part store.Part, data []byte) erro
 	u.writing.Lock()
 	defer u.writing.Unlock()
 	_, err := u.file.WriteAt(data, part.Offset)
-	return err
+	return classify(err)
 }
 
 func (u *upload) CopyPart(context.Context, store.Part, store.Object) error {
@@ -119,8 +127,14 @@ func (u *upload) CopyPart(context.Context, store.Part, store.Object) error {
 
 func (u *upload) Complete(ctx context.Context) (string, error) {
 	info, err := u.file.Stat()
-	if err = errors.Join(err, u.file.Sync(), u.store.syncAll()); err != nil {
-		return "", err
+	if err != nil {
+		return "", classify(err)
+	}
+	if err := u.file.Sync(); err != nil {
+		return "", classify(err)
+	}
+	if err := u.store.syncAll(); err != nil {
+		return "", classify(err)
 	}
 	if u.to.IfAbsent {
 		err = u.publishNew()
@@ -131,17 +145,20 @@ func (u *upload) Complete(ctx context.Context) (string, error) {
 		return "", err
 	}
 	u.store.created.add(filepath.Dir(u.path))
-	return etagOf(info), errors.Join(u.Abort(ctx), u.store.syncAll())
+	return etagOf(info), classify(errors.Join(u.Abort(ctx), u.store.syncAll()))
 }
 
 func (u *upload) publishNew() error {
 	err := os.Link(u.file.Name(), u.path)
 	if errors.Is(err, syscall.EPERM) || errors.Is(err, errors.ErrUnsupported) {
 		// A file system without hard links has only the look before the rename.
-		if _, err := os.Lstat(u.path); !errors.Is(err, fs.ErrNotExist) {
-			return cmp.Or(err, store.ErrPrecondition)
+		_, err = os.Lstat(u.path)
+		switch {
+		case err == nil:
+			return store.ErrPrecondition
+		case errors.Is(err, fs.ErrNotExist):
+			err = os.Rename(u.file.Name(), u.path)
 		}
-		err = os.Rename(u.file.Name(), u.path)
 	}
 	return classify(err)
 }
@@ -167,7 +184,8 @@ func (s *Store) create(path string, makeEntry func() error) error {
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 			break
 		}
-		if err = s.makeDir(dir); err == nil {
+		err = s.makeDir(dir)
+		if err == nil {
 			err = makeEntry()
 		}
 	}
@@ -192,15 +210,17 @@ func (s *Store) makeDir(dir string) error {
 
 func (s *Store) replace(temporary, path, ifMatch string) error {
 	if err := s.created.sync(); err != nil {
-		return err
+		return classify(err)
 	}
 	if ifMatch != "" && checkPath(path, ifMatch) != nil {
 		return store.ErrPrecondition
 	}
-	if err := os.Rename(temporary, path); errors.Is(err, fs.ErrNotExist) {
+	err := os.Rename(temporary, path)
+	if errors.Is(err, fs.ErrNotExist) {
 		// Another job took the temporary file for a dead one's.
-		return fmt.Errorf("%w (%s)", store.ErrUnavailable, err.Error())
-	} else if err != nil {
+		return store.Settled(fmt.Errorf("%w (%s)", store.ErrUnavailable, err.Error()))
+	}
+	if err != nil {
 		return classify(err)
 	}
 	s.replaced.add(filepath.Dir(path))

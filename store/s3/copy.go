@@ -2,21 +2,25 @@ package s3
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/smithy-go/encoding/httpbinding"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/s3mover/s3mover/store"
 )
 
-// Copy implements store.Store, for objects of up to 5 GiB.
+// maxCopySize is the most that AWS copies in one request. Stores that cannot copy parts tend to take more.
+const maxCopySize = 5 << 30
+
+// Copy implements store.Store.
 //
-// A listing does not show encryption, and a copy does not inherit it. Rather
-// than ask about every source, Copy does so where the buckets call for it (see
-// copyPolicy), and after any copy whose ETag is not the source's: KMS objects
-// give themselves away like that.
+// A listing shows neither encryption nor a website redirect, and a copy inherits neither. Rather than ask
+// about every source, Copy does so where the buckets call for it (see copyPolicy), for empty objects, which
+// redirects usually are, and after any copy whose ETag is not the source's, as that of a KMS object never is.
 func (s *Store) Copy(ctx context.Context, source store.Object, to store.Target) (string, error) {
 	if err := s.checkKey(to.Location); err != nil {
 		return "", err
@@ -25,24 +29,57 @@ func (s *Store) Copy(ctx context.Context, source store.Object, to store.Target) 
 	if err != nil {
 		return "", err
 	}
-	if !policy.inspect.Load() && !strings.Contains(source.ETag, "-") {
-		result, err := s.copyObject(ctx, source, to, store.Encryption{})
-		if err != nil || result.etag == source.ETag {
-			return result.etag, err
-		}
-		head, err := s.head(ctx, source)
-		if err != nil || !isKMS(encryptionOf(head)) {
-			return result.etag, err
-		}
-		policy.inspect.Store(true)
-		return s.redoCopy(ctx, source, to.Location, encryptionOf(head), result)
+	// The ETag of an object made of parts has a dash, and never survives a copy.
+	if !policy.inspect.Load() && source.Size > 0 && !strings.Contains(source.ETag, "-") {
+		return s.copyUnseen(ctx, source, to, policy)
 	}
 	head, err := s.head(ctx, source)
 	if err != nil {
 		return "", err
 	}
-	result, err := s.copyObject(ctx, source, to, encryptionOf(head))
+	if head.WebsiteRedirectLocation != nil {
+		policy.inspect.Store(true)
+	}
+	result, err := s.copyObject(ctx, source, to, head)
 	return result.etag, err
+}
+
+// copyUnseen copies first, and looks at the source only if the result suggests KMS.
+func (s *Store) copyUnseen(ctx context.Context, source store.Object, to store.Target, policy *copyPolicy) (string, error) {
+	result, err := s.copyObject(ctx, source, to, nil)
+	if err != nil || result.etag == source.ETag {
+		return result.etag, err
+	}
+	head, err := s.head(ctx, source)
+	if err != nil || !isKMS(encryptionOf(head)) {
+		return result.etag, err
+	}
+	policy.inspect.Store(true)
+	return s.redoCopy(ctx, source, to.Location, head, result)
+}
+
+// redoCopy replaces a copy made without its source's KMS key, leaving no version of it.
+func (s *Store) redoCopy(
+	ctx context.Context, source store.Object, to store.Location, head *s3.HeadObjectOutput, weak copyResult,
+) (string, error) {
+	result, err := s.copyObject(ctx, source, store.Target{Location: to, IfMatch: weak.etag}, head)
+	if err == nil && (weak.version == "" || weak.version == result.version) {
+		return result.etag, nil
+	}
+	input := &s3.DeleteObjectInput{Bucket: &to.Bucket, Key: &to.Key}
+	if weak.version != "" {
+		input.VersionId = &weak.version
+	} else {
+		input.IfMatch = quote(weak.etag)
+	}
+	_, deleteErr := call(ctx, s, to.Bucket, s.client.DeleteObject, input, nil)
+	// Joined, a settled error would hide that the other request may still land.
+	for _, failure := range []error{err, deleteErr} {
+		if store.Unconfirmed(failure) {
+			return "", failure
+		}
+	}
+	return result.etag, errors.Join(err, deleteErr)
 }
 
 // Rename implements store.Store. S3 has none.
@@ -50,32 +87,39 @@ func (*Store) Rename(context.Context, store.Object, store.Target) error { return
 
 type copyResult struct{ etag, version string }
 
-func (s *Store) copyObject(ctx context.Context, source store.Object, to store.Target, keep store.Encryption) (result copyResult, err error) {
+// copyObject sends one CopyObject. Given the source's head, it also asks for what only that shows.
+func (s *Store) copyObject(
+	ctx context.Context, source store.Object, to store.Target, head *s3.HeadObjectOutput,
+) (copyResult, error) {
 	header := s.withConditions(s.customerKey.copyHeader(), to)
 	header.Set("X-Amz-Copy-Source", copySource(source.Location))
 	setIfAny(header, "X-Amz-Copy-Source-If-Match", aws.ToString(quote(source.ETag)))
-	setIfAny(header, "X-Amz-Storage-Class", source.Class)
-	if err := s.keepEncryption(ctx, header, keep, to.Location); err != nil {
-		return result, err
+	setIfAny(header, classHeader, source.Class)
+	var encryption store.Encryption
+	if head != nil {
+		encryption = encryptionOf(head)
+		setIfAny(header, redirectHeader, aws.ToString(head.WebsiteRedirectLocation))
 	}
-	var etag string
-	request := directRequest{method: http.MethodPut, bucket: to.Bucket, path: httpbinding.EscapePath(to.Key, false), header: header}
+	if err := s.keepEncryption(ctx, header, encryption, to.Location); err != nil {
+		return copyResult{}, err
+	}
+	var quoted string
+	request := directRequest{method: http.MethodPut, bucket: to.Bucket, path: escapeKey(to.Key), header: header}
 	reply, err := s.direct(ctx, request, func(_, name, text []byte) error {
 		if string(name) == "ETag" {
-			etag = string(text)
+			quoted = string(text)
 		}
 		return nil
 	})
-	if err != nil {
-		return result, err
+	if source.Size > maxCopySize && hasStatus(err, http.StatusBadRequest) && !store.Transient(err) {
+		return copyResult{}, fmt.Errorf("%w (%s)", store.ErrUnsupported, err.Error())
 	}
-	result.version = reply.Get("X-Amz-Version-Id")
-	result.etag, err = confirmed(&etag)
-	return result, err
+	if err != nil {
+		err = s.doubtRefusal(ctx, err, header, to, source)
+		return copyResult{}, s.checkDenial(ctx, source.Location, err)
+	}
+	etag, err := confirmed(&quoted, source.Size > 0)
+	return copyResult{etag: etag, version: reply.Get("X-Amz-Version-Id")}, err
 }
 
-// copySource escapes all but unreserved characters: AWS reads a bare "+" as a
-// space, and "?" as the start of a version.
-func copySource(at store.Location) string {
-	return at.Bucket + "/" + httpbinding.EscapePath(at.Key, false)
-}
+func copySource(at store.Location) string { return at.Bucket + "/" + escapeKey(at.Key) }

@@ -28,32 +28,42 @@ func (s *Store) Delete(ctx context.Context, objects []store.Object) (map[int]err
 		if len(objects) > 1 && fitsXML(object.Key) {
 			indexes[object.Key] = i
 			writeIdentifier(body, object)
-			continue
-		}
-		input := &s3.DeleteObjectInput{Bucket: new(object.Bucket), Key: new(object.Key), IfMatch: quote(object.ETag)}
-		if _, err := call(ctx, s, object.Bucket, s.client.DeleteObject, input, nil); err != nil {
+		} else if err := s.deleteOne(ctx, object); err != nil {
 			failures[i] = err
 		}
 	}
-	var err error
-	if body.WriteString("</Delete>"); len(indexes) > 0 {
-		err = s.deleteBatch(ctx, objects[0].Bucket, body.Bytes(), func(key string, failure error) error {
+	body.WriteString("</Delete>")
+	if len(indexes) > 0 {
+		byKey, err := s.deleteBatch(ctx, objects[0].Bucket, body.Bytes())
+		if err != nil {
+			return nil, err
+		}
+		for key, failure := range byKey {
 			i, asked := indexes[key]
 			if !asked {
-				return failure
+				return nil, faultf("it failed to delete %q, which was not asked for: %v", key, failure)
 			}
 			failures[i] = failure
-			return nil
-		})
+		}
 	}
 	maps.DeleteFunc(failures, func(_ int, failure error) bool { return errors.Is(failure, store.ErrNotFound) })
-	return failures, err
+	return failures, nil
+}
+
+func (s *Store) deleteOne(ctx context.Context, object store.Object) error {
+	if err := object.Check(); err != nil {
+		return err
+	}
+	input := &s3.DeleteObjectInput{Bucket: &object.Bucket, Key: &object.Key, IfMatch: quote(object.ETag)}
+	_, err := call(ctx, s, object.Bucket, s.client.DeleteObject, input, nil)
+	return err
 }
 
 func writeIdentifier(body *bytes.Buffer, object store.Object) {
 	body.WriteString("<Object><Key>")
 	xml.Escape(body, []byte(object.Key))
-	if body.WriteString("</Key>"); object.ETag != "" {
+	body.WriteString("</Key>")
+	if quote(object.ETag) != nil {
 		body.WriteString(`<ETag>"`)
 		xml.Escape(body, []byte(object.ETag))
 		body.WriteString(`"</ETag>`)
@@ -61,33 +71,39 @@ func writeIdentifier(body *bytes.Buffer, object store.Object) {
 	body.WriteString("</Object>")
 }
 
-// deleteBatch sends Content-MD5, which older stores insist on and all accept.
-func (s *Store) deleteBatch(ctx context.Context, bucket string, body []byte, failed func(key string, err error) error) error {
+// deleteBatch returns the failures by key. It sends Content-MD5, which older stores insist on and all accept.
+func (s *Store) deleteBatch(ctx context.Context, bucket string, body []byte) (map[string]error, error) {
 	request := directRequest{
 		method: http.MethodPost, bucket: bucket, path: "?delete", body: body,
 		header: http.Header{"Content-Md5": {encodeMD5(md5.Sum(body))}, "Content-Type": {"application/xml"}},
 	}
-	key, failure := "", &replyError{}
-	_, err := s.direct(ctx, request, func(parent, name, text []byte) (err error) {
+	failures := map[string]error{}
+	var key, code, message string
+	_, err := s.direct(ctx, request, func(parent, name, text []byte) error {
 		switch string(name) {
 		case "Key":
 			key = string(text)
 		case "Code":
-			failure.code = string(text)
+			code = string(text)
 		case "Message":
-			failure.message = string(text)
+			message = string(text)
 		case "Error":
-			err, failure = failed(key, failure), &replyError{}
+			failures[key] = &replyError{code: code, message: message}
+			key, code, message = "", "", ""
 		}
 		if len(parent) == 0 && !bytes.HasPrefix(name, []byte("Delete")) {
-			return errEmptyReply
+			return errors.New("the reply is not the result of a delete")
 		}
-		return err
+		return nil
 	})
-	return err
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, faultf("it answered a whole bulk delete with: %v", err)
+	}
+	return failures, err
 }
 
 // fitsXML is false for keys that XML would turn into other keys.
 func fitsXML(key string) bool {
-	return utf8.ValidString(key) && !strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r == 0xFFFE || r == 0xFFFF })
+	unfit := func(r rune) bool { return r < ' ' || r == 0xFFFE || r == 0xFFFF }
+	return utf8.ValidString(key) && !strings.ContainsFunc(key, unfit)
 }

@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/smithy-go/encoding/httpbinding"
 
 	"github.com/s3mover/s3mover/internal/flatxml"
 	"github.com/s3mover/s3mover/store"
@@ -26,11 +26,11 @@ type directRequest struct {
 	body                 []byte
 }
 
-// direct sends a request, and passes the elements of its reply to visit, which is nil for an
-// upload. Those, copies, listings and bulk deletes, whose cost grows with a job, go this way: it uses the
-// SDK's endpoint rules, credentials and signer, but not its client, which builds
-// some thirty middlewares for each call and handles XML slowly.
-func (s *Store) direct(ctx context.Context, r directRequest, visit flatxml.Visit) (reply http.Header, err error) {
+// direct sends a request, and passes the elements of its reply to visit, which is nil for an upload.
+// The requests whose number grows with a job go this way: uploads, copies, listings and bulk deletes.
+// It uses the SDK's endpoint rules, credentials and signer, but not its client, which builds some
+// thirty middlewares for each call and handles XML slowly.
+func (s *Store) direct(ctx context.Context, r directRequest, visit flatxml.Visit) (http.Header, error) {
 	// A signed Content-MD5 covers an upload already.
 	payloadHash := "UNSIGNED-PAYLOAD"
 	if visit != nil {
@@ -38,13 +38,15 @@ func (s *Store) direct(ctx context.Context, r directRequest, visit flatxml.Visit
 		payloadHash = hex.EncodeToString(sum[:])
 	}
 	r.header["X-Amz-Content-Sha256"] = []string{payloadHash}
-	err = s.attempt(ctx, r.bucket, func(via *route, keys aws.Credentials) error {
-		request, err := http.NewRequestWithContext(ctx, r.method, via.base+r.path, bytes.NewReader(r.body))
+	var reply http.Header
+	err := s.attempt(ctx, r.bucket, func(with signing) error {
+		request, err := http.NewRequestWithContext(ctx, r.method, with.base+r.path, bytes.NewReader(r.body))
 		if err != nil {
 			return err
 		}
 		request.Header = r.header
-		if err := s.signer.SignHTTP(ctx, keys, request, payloadHash, "s3", via.region, time.Now()); err != nil {
+		err = s.signer.SignHTTP(ctx, with.keys, request, payloadHash, "s3", with.region, time.Now())
+		if err != nil {
 			return err
 		}
 		response, err := s.send(request)
@@ -55,10 +57,11 @@ func (s *Store) direct(ctx context.Context, r directRequest, visit flatxml.Visit
 		reply = response.Header
 		return s.readReply(response, visit)
 	})
-	if err == nil {
-		s.learn(r.bucket, reply)
+	if err != nil {
+		return nil, err
 	}
-	return reply, err
+	s.learn(r.bucket, reply)
+	return reply, nil
 }
 
 // readReply insists on a whole document: a 200 can also carry an error, or nothing.
@@ -69,34 +72,23 @@ func (s *Store) readReply(response *http.Response, visit flatxml.Visit) error {
 	}
 	defer s.buffers.Put(body)
 	body.Reset()
-	var code, message string
 	_, err := body.ReadFrom(io.LimitReader(response.Body, maxReply))
-	// The errors of a bulk delete's keys have a root around them.
-	failed := bytes.HasSuffix(bytes.TrimSpace(body.Bytes()), []byte("</Error>"))
-	if err == nil {
-		err = flatxml.Scan(body.Bytes(), func(parent, name, text []byte) error {
-			switch {
-			case !failed && visit != nil:
-				return visit(parent, name, text)
-			case string(name) == "Code":
-				code = string(text)
-			case string(name) == "Message":
-				message = string(text)
-			}
-			return nil
-		})
-	}
 	switch {
-	case failed:
-		return newReplyError(response, code, message)
-	case response.StatusCode != http.StatusOK:
-		return newReplyError(response, response.Status, "")
+	case err != nil:
+		return fmt.Errorf("%w: %s", store.ErrUnavailable, err.Error())
+	case isErrorDocument(body.Bytes()):
+		return parseReplyError(response, body.Bytes())
 	case visit == nil:
 		return nil
 	case len(bytes.TrimSpace(body.Bytes())) == 0:
-		return fmt.Errorf("%w: %w", store.ErrUnavailable, errEmptyReply)
-	case err != nil:
+		return errEmptyReply
+	}
+	if err := flatxml.Scan(body.Bytes(), visit); err != nil {
 		return fmt.Errorf("%w: %s", store.ErrUnavailable, err.Error())
 	}
 	return nil
 }
+
+// escapeKey escapes all but unreserved characters and "/": in the source of
+// a copy, AWS reads a bare "+" as a space, and "?" as the start of a version.
+func escapeKey(key string) string { return httpbinding.EscapePath(key, false) }

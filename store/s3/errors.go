@@ -1,58 +1,113 @@
 package s3
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
+	"syscall"
+	"time"
 
-	"github.com/aws/smithy-go"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
-
+	"github.com/s3mover/s3mover/internal/flatxml"
 	"github.com/s3mover/s3mover/store"
 )
 
 var (
-	errEmptyReply = errors.New("the reply was a 200 without a result")
+	errEmptyReply = fmt.Errorf("%w: the reply was a 200 without a result", store.ErrUnavailable)
 	// expectedRegion finds the region where a store names it only in its message.
 	expectedRegion = regexp.MustCompile(`region.*expecting '([a-z0-9-]+)'`)
 )
 
-// connectionError is a request that got no reply.
-type connectionError struct {
-	kind, cause error
-	host        string
+// faultf returns a fault that is known to be over, and that another attempt may not meet.
+func faultf(format string, args ...any) error {
+	return store.Settled(fmt.Errorf("%w: %s", store.ErrUnavailable, fmt.Sprintf(format, args...)))
 }
 
-func (e *connectionError) Error() string { return fmt.Sprintf("%v at %s: %v", e.kind, e.host, e.cause) }
-func (e *connectionError) Unwrap() error { return e.kind }
-
-// replyError is an error that the store sent.
+// replyError is a reply that reports a failure. It can come from the store, or from a gateway in front of it.
 type replyError struct {
-	status                int
-	code, message, region string
+	// status is 0 for one key of a bulk delete.
+	status int
+	// code is empty unless the reply was an S3 error document.
+	code, message string
+	// identified is true if the reply has S3's request ID. That is all that a reply to HEAD can show of its author.
+	identified bool
+	// head is true for a reply to HEAD, and write for one to a request that changes something.
+	head, write bool
+	// region is the bucket's and date the time of the reply, where the reply tells them.
+	region string
+	date   time.Time
 }
 
 func newReplyError(response *http.Response, code, message string) *replyError {
-	reply := &replyError{status: response.StatusCode, code: code, message: message, region: response.Header.Get("X-Amz-Bucket-Region")}
+	method := response.Request.Method
+	reply := &replyError{
+		status: response.StatusCode, code: code, message: message,
+		identified: response.Header.Get("X-Amz-Request-Id") != "",
+		head:       method == http.MethodHead,
+		write:      method != http.MethodHead && method != http.MethodGet,
+		region:     response.Header.Get("X-Amz-Bucket-Region"),
+	}
+	reply.date, _ = http.ParseTime(response.Header.Get("Date"))
 	if match := expectedRegion.FindStringSubmatch(message); match != nil {
 		reply.region = match[1]
 	}
 	return reply
 }
 
+// isErrorDocument is false for the result of a bulk delete, whose errors have another root around them.
+func isErrorDocument(body []byte) bool {
+	return bytes.HasSuffix(bytes.TrimSpace(body), []byte("</Error>"))
+}
+
+// parseReplyError returns the failure that a reply with this body reports.
+func parseReplyError(response *http.Response, body []byte) *replyError {
+	var code, message string
+	if isErrorDocument(body) {
+		// What was read before a flaw in the XML is still the store's word.
+		_ = flatxml.Scan(body, func(_, name, text []byte) error {
+			switch string(name) {
+			case "Code":
+				code = string(text)
+			case "Message":
+				message = string(text)
+			}
+			return nil
+		})
+	}
+	return newReplyError(response, code, message)
+}
+
 func (e *replyError) Error() string {
-	detail := strings.TrimSuffix(e.code+": "+e.message, ": ")
+	status := strings.TrimSpace(fmt.Sprint(e.status, " ", http.StatusText(e.status)))
+	detail := strings.TrimSuffix(cmp.Or(e.code, status)+": "+e.message, ": ")
+	if !e.fromStore() && !e.head {
+		detail += ", in a reply that is not S3's"
+	}
 	if kind := e.Unwrap(); kind != nil {
 		return fmt.Sprintf("%v (%s)", kind, detail)
 	}
 	return detail
 }
 
-func (e *replyError) namesOtherRegion(used string) bool {
-	misdirected := e.status == http.StatusMovedPermanently || e.status == http.StatusTemporaryRedirect || e.status == http.StatusBadRequest
-	return misdirected && e.region != "" && e.region != used
+// fromStore reports whether the store itself gave the reply.
+func (e *replyError) fromStore() bool {
+	return e.code != "" || e.head && e.identified
+}
+
+// Is adds what Unwrap cannot say, since it returns one error.
+func (e *replyError) Is(target error) bool {
+	switch {
+	case errors.Is(target, store.ErrSettled):
+		// These two statuses are a gateway's, in whatever form it sends them.
+		return e.fromStore() && e.status != http.StatusBadGateway && e.status != http.StatusGatewayTimeout
+	case errors.Is(target, store.ErrUnavailable):
+		// A gateway also says 503 when it has lost the store's reply.
+		return e.status == http.StatusServiceUnavailable && e.write && !e.fromStore()
+	}
+	return false
 }
 
 // Unwrap returns the store error that e amounts to, if there is one.
@@ -67,7 +122,7 @@ func (e *replyError) Unwrap() error {
 		return store.ErrNoBucket
 	case "NoSuchKey", "NoSuchUpload":
 		return store.ErrNotFound
-	case "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "InvalidTokenId", "RequestTimeTooSkewed":
+	case "InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "InvalidTokenId", codeExpired, codeSkewed:
 		return store.ErrCredentials
 	case "AccessDenied":
 		return store.ErrDenied
@@ -75,45 +130,56 @@ func (e *replyError) Unwrap() error {
 		return store.ErrPrecondition
 	case "InvalidObjectState":
 		return store.ErrArchived
+	case "NotImplemented":
+		return store.ErrUnsupported
 	case "KeyTooLongError", "XMinioInvalidObjectName", "XMinioInvalidResourceName":
 		return store.ErrBadKey
+	case "XMinioStorageFull", "XMinioAdminBucketQuotaExceeded", "QuotaExceeded":
+		return syscall.ENOSPC
 	case "SlowDown", "SlowDownWrite", "SlowDownRead", "ThrottlingException", "KMS.ThrottlingException":
 		return store.ErrThrottled
-	case "InternalError", "RequestTimeout", "BadDigest", "IncompleteBody", "ConditionalRequestConflict", "OperationAborted":
+	case "InternalError", "RequestTimeout", "BadDigest", "IncompleteBody", "OperationAborted", codeConflict:
 		return store.ErrUnavailable
 	}
-	return kindOfStatus(e.status)
+	return e.kindOfStatus()
 }
 
-func kindOfStatus(status int) error {
-	switch status {
+// The codes that call for more than another attempt.
+const (
+	codeExpired  = "ExpiredToken"
+	codeSkewed   = "RequestTimeTooSkewed"
+	codeConflict = "ConditionalRequestConflict"
+)
+
+func (e *replyError) kindOfStatus() error {
+	switch e.status {
 	case http.StatusNotFound:
-		return store.ErrNotFound
+		if e.head && e.identified {
+			return store.ErrNotFound
+		}
+		// A gateway without a route says 404 too, and that proves nothing about the key.
+		return store.ErrUnavailable
 	case http.StatusForbidden, http.StatusUnauthorized:
 		return store.ErrDenied
 	case http.StatusPreconditionFailed, http.StatusRequestedRangeNotSatisfiable:
 		return store.ErrPrecondition
 	case http.StatusNotImplemented:
 		return store.ErrUnsupported
+	case http.StatusInsufficientStorage:
+		return syscall.ENOSPC
 	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
 		return store.ErrThrottled
-	case http.StatusOK, http.StatusInternalServerError, http.StatusBadGateway, http.StatusGatewayTimeout:
+	case http.StatusOK, http.StatusRequestTimeout:
+		return store.ErrUnavailable
+	}
+	if e.status >= http.StatusInternalServerError {
 		return store.ErrUnavailable
 	}
 	return nil
 }
 
-// classify strips the SDK's wrapping down to the cause.
-func classify(err error) error {
-	if failed, ok := errors.AsType[*connectionError](err); ok {
-		return failed
-	}
-	response, ok := errors.AsType[*smithyhttp.ResponseError](err)
-	if !ok {
-		return err
-	}
-	if api, ok := errors.AsType[smithy.APIError](err); ok {
-		return newReplyError(response.Response.Response, api.ErrorCode(), api.ErrorMessage())
-	}
-	return newReplyError(response.Response.Response, "unreadable reply", response.Err.Error())
+// hasStatus reports whether err is a reply with this status.
+func hasStatus(err error, status int) bool {
+	reply, ok := errors.AsType[*replyError](err)
+	return ok && reply.status == status
 }

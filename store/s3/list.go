@@ -1,7 +1,6 @@
 package s3
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -12,16 +11,25 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/s3mover/s3mover/internal/dirwalk"
 	"github.com/s3mover/s3mover/store"
 )
 
+// headsAtOnce bounds the requests that fetch the ETags which one page lacks.
+const headsAtOnce = 16
+
 // List implements store.Store.
 func (s *Store) List(ctx context.Context, query store.Query) (store.Page, error) {
-	if !s.isServer(seaweedFS) {
+	if !s.is(seaweedFS) {
+		page, err := s.listPage(ctx, query)
 		// The first reply tells which store this is.
-		if page, err := s.listPage(ctx, query); !s.isServer(seaweedFS) {
-			return page, err
+		if !s.is(seaweedFS) {
+			if err != nil {
+				return store.Page{}, err
+			}
+			return s.completeETags(ctx, page)
 		}
 	}
 	return dirwalk.ReadDir(func(dir store.Location, start string) ([]dirwalk.Entry, error) {
@@ -29,30 +37,65 @@ func (s *Store) List(ctx context.Context, query store.Query) (store.Page, error)
 	}).List(query)
 }
 
+// completeETags asks about each file that was listed without an ETag, as Ozone does it.
+func (s *Store) completeETags(ctx context.Context, page store.Page) (store.Page, error) {
+	lacksETag := func(object store.Object) bool { return object.ETag == "" && !object.IsDir() }
+	var heads errgroup.Group
+	heads.SetLimit(headsAtOnce)
+	for i, listed := range page.Objects {
+		if !lacksETag(listed) {
+			continue
+		}
+		heads.Go(func() error {
+			found, err := s.Stat(ctx, listed.Location)
+			if errors.Is(err, store.ErrNotFound) {
+				return nil
+			}
+			page.Objects[i] = found
+			return err
+		})
+	}
+	if err := heads.Wait(); err != nil {
+		return store.Page{}, fmt.Errorf("get an ETag that the listing lacks: %w", err)
+	}
+	page.Objects = slices.DeleteFunc(page.Objects, lacksETag) // These have gone since the listing.
+	return page, nil
+}
+
 // readDir is for SeaweedFS, which lists "a/b" before "a-b" and reads start-after in
 // that order too. Ranges would miss keys there, so each directory is read whole.
-func (s *Store) readDir(ctx context.Context, dir store.Location, start string) (entries []dirwalk.Entry, _ error) {
-	missing := store.ErrNotFound
-	for query := (store.Query{Prefix: dir.Join(start), Shallow: true}); ; {
+func (s *Store) readDir(ctx context.Context, dir store.Location, start string) ([]dirwalk.Entry, error) {
+	var objects []store.Object
+	query := store.Query{Prefix: dir.Join(start), Shallow: true}
+	for more := true; more; more = query.Cursor != nil {
 		page, err := s.listPage(ctx, query)
 		if err != nil {
 			return nil, err
 		}
-		for _, object := range page.Objects {
-			if missing = nil; object.Location != dir {
-				entries = append(entries, dirwalk.Entry{Name: object.Rel(dir), Object: func(store.Location) (store.Object, error) { return object, nil }})
-			}
+		if page, err = s.completeETags(ctx, page); err != nil {
+			return nil, err
 		}
-		if query.Cursor = page.Next; page.Next == nil {
-			return entries, missing
+		objects, query.Cursor = append(objects, page.Objects...), page.Next
+	}
+	if len(objects) == 0 {
+		return nil, store.ErrNotFound
+	}
+	var entries []dirwalk.Entry
+	for _, object := range objects {
+		if object.Location != dir {
+			describe := func(store.Location) (store.Object, error) { return object, nil }
+			entries = append(entries, dirwalk.Entry{Name: object.Rel(dir), Object: describe})
 		}
 	}
+	return entries, nil
 }
 
 func (s *Store) listPage(ctx context.Context, query store.Query) (store.Page, error) {
 	// With max-keys=1, MinIO hides whatever follows an object named like the prefix.
 	limit := max(cmp.Or(query.Limit, store.PageSize), 2)
-	parameters := url.Values{"list-type": {"2"}, "encoding-type": {"url"}, "prefix": {query.Prefix.Key}, "max-keys": {strconv.Itoa(limit)}}
+	parameters := url.Values{
+		"list-type": {"2"}, "encoding-type": {"url"}, "prefix": {query.Prefix.Key}, "max-keys": {strconv.Itoa(limit)},
+	}
 	token, resumed := query.Cursor.(string)
 	if resumed {
 		parameters.Set("continuation-token", token)
@@ -90,10 +133,10 @@ type listing struct {
 	objects                   []store.Object
 	truncated, next, encoding string
 
-	// The entry being read.
-	object   store.Object
-	class    string
-	restored bool
+	// The object being read.
+	object          store.Object
+	class           string
+	sized, restored bool
 }
 
 func (l *listing) visit(parent, name, text []byte) (err error) {
@@ -101,8 +144,9 @@ func (l *listing) visit(parent, name, text []byte) (err error) {
 	case "Key":
 		l.object.Key = string(text)
 	case "ETag":
-		l.object.ETag = string(bytes.Trim(text, `"`))
+		l.object.ETag = unquote(new(string(text)))
 	case "Size":
+		l.sized = true
 		l.object.Size, err = strconv.ParseInt(string(text), 10, 64)
 	case "LastModified":
 		err = l.object.Modified.UnmarshalText(text)
@@ -113,12 +157,12 @@ func (l *listing) visit(parent, name, text []byte) (err error) {
 	case "RestoreExpiryDate":
 		l.restored = true
 	case "Contents":
-		if l.object.Size < 0 || l.object.ETag == "" && !l.object.IsDir() {
-			return fmt.Errorf("the listing has no size or ETag for %q", l.object.Key)
+		if l.object.Size < 0 || !l.sized && !l.object.IsDir() {
+			return fmt.Errorf("the listing has no size for %q", l.object.Key)
 		}
 		setClass(&l.object, l.class, l.restored)
 		l.objects = append(l.objects, l.object)
-		l.object, l.class, l.restored = store.Object{}, "", false
+		l.object, l.class, l.sized, l.restored = store.Object{}, "", false, false
 	case "Prefix":
 		if string(parent) == "CommonPrefixes" {
 			l.objects = append(l.objects, store.Object{Location: store.Location{Key: string(text)}})
@@ -141,8 +185,9 @@ func (l *listing) finish(query store.Query) error {
 	prefix := query.Prefix
 	for i := range l.objects {
 		object := &l.objects[i]
+		object.Bucket = prefix.Bucket
 		var err error
-		if object.Bucket = prefix.Bucket; l.encoding == "url" {
+		if l.encoding == "url" {
 			object.Key, err = url.QueryUnescape(object.Key)
 		}
 		if err != nil || !strings.HasPrefix(object.Key, prefix.Key) {

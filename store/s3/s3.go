@@ -9,20 +9,17 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/smithy-go/logging"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/s3mover/s3mover/internal/awsconfig"
 	"github.com/s3mover/s3mover/store"
 )
 
@@ -30,7 +27,6 @@ const (
 	connectTimeout  = 4 * time.Second
 	idleConnections = 1 << 16
 	defaultRegion   = "us-east-1"
-	seaweedFS       = "SeaweedFS"
 )
 
 // Config says how to reach an endpoint. Whatever it leaves empty comes from the
@@ -67,19 +63,25 @@ type Store struct {
 	customerKey customerKey
 	client      *s3.Client
 	options     s3.Options
-	signer      *v4.Signer
+	credentials *awsconfig.Credentials
+	signer      *signer
 	transport   *http.Transport
 	// buffers holds *bytes.Buffer for replies.
 	buffers sync.Pool
+
+	// The remaining fields hold what replies have shown.
+
 	// answered turns true at the endpoint's first reply.
 	answered atomic.Bool
-	// server is the name that the store gave itself in its first good reply, which comes before any job writes.
-	server atomic.Pointer[string]
+	// product is known from the first listing, which comes before any job writes.
+	product atomic.Int32
+	// bareIfMatch is true if the store wants the ETag of a write's If-Match without quotes.
+	bareIfMatch atomic.Bool
 	// versioned holds the names of the buckets in which a write has got a version.
 	versioned sync.Map
-	// What is known of each bucket: its *route, the *fact that it encrypts by
-	// default and, by pair of buckets, the *copyPolicy.
-	routes, defaults, policies sync.Map
+	// routes holds a *route for each bucket, facts a *fact for each
+	// question, and policies a *copyPolicy for each pair of buckets.
+	routes, facts, policies sync.Map
 }
 
 // New returns a Store without contacting the endpoint.
@@ -95,20 +97,26 @@ func New(ctx context.Context, cfg Config, network Network) (*Store, error) {
 	if cfg.MD5 == nil {
 		cfg.MD5 = md5.Sum
 	}
+	// The SDK has put the certificates of AWS_CA_BUNDLE there.
+	tlsConfig := shared.HTTPClient.(*awshttp.BuildableClient).GetTransport().TLSClientConfig
 	s := &Store{
 		config:      cfg,
 		customerKey: key,
-		transport:   newTransport(shared.HTTPClient.(*awshttp.BuildableClient).GetTransport().TLSClientConfig, network),
-		signer:      v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true }),
+		transport:   newTransport(tlsConfig, network),
+		credentials: shared.Credentials.(*awsconfig.Credentials),
+		signer:      newSigner(),
 	}
 	s.client = s3.NewFromConfig(shared, func(o *s3.Options) {
 		if cfg.Endpoint != "" {
 			o.BaseEndpoint = &cfg.Endpoint
 		}
+		if isGlobalEndpoint(o.BaseEndpoint) {
+			o.BaseEndpoint = nil
+		}
 		o.UsePathStyle = cfg.PathStyle.Bool() || cfg.PathStyle == aws.UnknownTernary && o.BaseEndpoint != nil
-		o.Region = cmp.Or(o.Region, defaultRegion)
-		o.HTTPClient = smithyhttp.ClientDoFunc(s.send)
-		o.Logger = logging.Nop{}
+		o.Region = cmp.Or(regionOf(o.BaseEndpoint), o.Region, defaultRegion)
+		// The SDK would correct the clock for its own requests only.
+		o.HTTPSignerV4, o.DisableClockSkewCorrection = s.signer, true
 		// The caller is the only layer that retries.
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 		// Content-MD5 protects uploads instead: every store takes it.
@@ -120,14 +128,6 @@ func New(ctx context.Context, cfg Config, network Network) (*Store, error) {
 	return s, nil
 }
 
-// checkKey refuses a name that the store would silently change.
-func (s *Store) checkKey(at store.Location) error {
-	if s.isServer(seaweedFS) && strings.Contains(at.Key, `\`) {
-		return fmt.Errorf("%w: SeaweedFS turns a backslash into a slash", store.ErrBadKey)
-	}
-	return nil
-}
-
 // CloseIdleConnections releases the connections that no request is using.
 func (s *Store) CloseIdleConnections() { s.transport.CloseIdleConnections() }
 
@@ -136,15 +136,12 @@ func loadSharedConfig(ctx context.Context, cfg Config) (aws.Config, error) {
 		config.WithHTTPClient(awshttp.NewBuildableClient()),
 		config.WithRegion(cfg.Region),
 		config.WithSharedConfigProfile(cfg.Profile),
-		config.WithLogger(logging.Nop{}),
-		// Keys must outlive a request signed just before they are renewed.
-		config.WithCredentialsCacheOptions(func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute }),
 	}
 	if cfg.AccessKey != "" || cfg.SecretKey != "" {
 		keys := credentials.NewStaticCredentialsProvider(cfg.AccessKey, cfg.SecretKey, cfg.SessionToken)
 		options = append(options, config.WithCredentialsProvider(keys))
 	}
-	return config.LoadDefaultConfig(ctx, options...)
+	return awsconfig.Load(ctx, options...)
 }
 
 func newTransport(tlsConfig *tls.Config, network Network) *http.Transport {

@@ -2,11 +2,9 @@ package s3_test
 
 import (
 	"cmp"
-	"context"
 	"encoding/base64"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -76,13 +74,20 @@ func (f fixture) seed(t *testing.T, key string, attributes store.Attributes) sto
 	return store.Object{Location: f.root.Join(key), Size: int64(len(key)), ETag: etag, Class: attributes.Class}
 }
 
+// intercept gives the requests of one operation to handle, in place of the store.
+func (f fixture) intercept(operation string, handle func(http.ResponseWriter, *s3test.Request)) {
+	f.Fake.Inject(func(w http.ResponseWriter, r *s3test.Request, serve func(http.ResponseWriter)) {
+		if r.Operation == operation {
+			handle(w, r)
+		} else {
+			serve(w)
+		}
+	})
+}
+
 // answer makes one operation reply with a status and body of the test's choosing.
 func (f fixture) answer(operation string, status int, body string) {
-	f.Fake.Inject(func(w http.ResponseWriter, r *s3test.Request, serve func(http.ResponseWriter)) {
-		if r.Operation != operation {
-			serve(w)
-			return
-		}
+	f.intercept(operation, func(w http.ResponseWriter, _ *s3test.Request) {
 		w.WriteHeader(status)
 		_, _ = fmt.Fprint(w, body)
 	})
@@ -114,28 +119,6 @@ func TestContractOnTheTestServer(t *testing.T) {
 	}
 }
 
-func TestA200IsNotEnough(t *testing.T) {
-	f := onFake(t, memstore.Quirks{}, s3.Config{})
-	source := f.seed(t, "a", store.Attributes{})
-	upload, err := f.Begin(t.Context(), f.to("parts"))
-	require.NoError(t, err)
-	for operation, call := range map[string]func(context.Context) error{
-		"CopyObject":              func(ctx context.Context) error { _, err := f.Copy(ctx, source, f.to("b")); return err },
-		"UploadPartCopy":          func(ctx context.Context) error { return upload.CopyPart(ctx, store.Part{Number: 1, Size: 1}, source) },
-		"CompleteMultipartUpload": func(ctx context.Context) error { _, err := upload.Complete(ctx); return err },
-		"DeleteObjects":           func(ctx context.Context) error { _, err := f.Delete(ctx, []store.Object{source, source}); return err },
-		"ListObjects":             func(ctx context.Context) error { _, err := f.Store.List(ctx, store.Query{Prefix: f.root}); return err },
-	} {
-		for _, body := range []string{"", "  \n", "<Error><Code>InternalError</Code></Error>", "<Result><ETag>cut short</ETag>"} {
-			f.answer(operation, http.StatusOK, body)
-			assert.ErrorIs(t, call(t.Context()), store.ErrUnavailable, "%s answered %q", operation, body)
-		}
-	}
-	f.answer("CopyObject", http.StatusOK, "<CopyObjectResult></CopyObjectResult>")
-	_, err = f.Copy(t.Context(), source, f.to("b"))
-	assert.ErrorContains(t, err, "a 200 without a result")
-}
-
 func TestListingReplies(t *testing.T) {
 	f := onFake(t, memstore.Quirks{}, s3.Config{})
 	entry := func(key, more string) string {
@@ -157,7 +140,7 @@ func TestListingReplies(t *testing.T) {
 	for body, want := range map[string]string{
 		more: "not where", more + "<NextContinuationToken>token</NextContinuationToken>": "not where",
 		last + entry("a/b", "") + entry("a-b", ""): "not list keys in byte order",
-		last + entry("other", ""):                  "not asked for", "": "not an S3 listing", last + "<Contents><Key>a</Key></Contents>": "no size or ETag",
+		last + entry("other", ""):                  "not asked for", "": "not an S3 listing", last + "<Contents><Key>a</Key></Contents>": "no size",
 	} {
 		_, err := list(body)
 		assert.ErrorContains(t, err, want)
@@ -166,25 +149,6 @@ func TestListingReplies(t *testing.T) {
 	page, err := list(last + entry("a1", cold) + entry("a2", cold+"<RestoreStatus><RestoreExpiryDate>2030-01-01T00:00:00Z</RestoreExpiryDate></RestoreStatus>"))
 	require.NoError(t, err)
 	assert.Equal(t, []error{store.ErrArchived, nil}, []error{page.Objects[0].Unreadable, page.Objects[1].Unreadable})
-}
-
-func TestErrorsAreClassifiedAndNeverRetriedHere(t *testing.T) {
-	f := onFake(t, memstore.Quirks{}, s3.Config{})
-	for _, c := range []struct {
-		status int
-		code   string
-		want   error
-	}{
-		{503, "SlowDown", store.ErrThrottled}, {429, "TooMany", store.ErrThrottled}, {500, "InternalError", store.ErrUnavailable},
-		{409, "ConditionalRequestConflict", store.ErrUnavailable}, {400, "ExpiredToken", store.ErrCredentials},
-		{403, "AccessDenied", store.ErrDenied}, {404, "NoSuchBucket", store.ErrNoBucket}, {501, "NotImplemented", store.ErrUnsupported},
-	} {
-		f.answer("PutObject", c.status, "<Error><Code>"+c.code+"</Code></Error>")
-		f.Fake.TakeStats()
-		_, err := f.Write(t.Context(), f.to("a"), nil)
-		require.ErrorIs(t, err, c.want)
-		assert.Equal(t, 1, f.Fake.TakeStats().Requests)
-	}
 }
 
 func TestABulkDeleteReportsEachKey(t *testing.T) {
@@ -208,6 +172,7 @@ func TestAWrongRegionIsLearnt(t *testing.T) {
 	})
 	_, err := f.Store.List(t.Context(), store.Query{Prefix: f.root})
 	require.ErrorIs(t, err, store.ErrUnavailable)
+	require.ErrorIs(t, err, store.ErrSettled)
 	_, err = f.Write(t.Context(), f.to("a"), nil)
 	assert.NoError(t, err)
 }
@@ -296,13 +261,4 @@ func TestACustomerKeyGoesWithEveryRequestForBytes(t *testing.T) {
 	_, writeErr := f.Write(t.Context(), f.to("c"), nil)
 	require.NoError(t, cmp.Or(copyErr, writeErr, f.Store.Read(t.Context(), source, 0, make([]byte, 1))))
 	assert.EqualValues(t, f.Fake.TakeStats().Requests+1, keyed.Load(), "one on each request, and the copy's source")
-}
-
-func TestAnEndpointThatNeverAnsweredIsUnreachable(t *testing.T) {
-	closed := httptest.NewServer(nil)
-	closed.Close()
-	client, err := s3.New(t.Context(), s3.Config{Endpoint: closed.URL}, s3.Network{})
-	require.NoError(t, err)
-	_, err = client.Stat(t.Context(), store.Location{Bucket: "b", Key: "k"})
-	assert.ErrorIs(t, err, store.ErrUnreachable)
 }

@@ -30,6 +30,7 @@ func (s *Server) listObjects(w http.ResponseWriter, r *Request) error {
 	if err != nil {
 		return err
 	}
+	w.Header()["X-Amz-Bucket-Region"] = []string{"us-east-1"}
 	encode, body := escapeXML, make([]byte, 0, 200*len(page.Objects)+500)
 	if r.query.Get("encoding-type") == "url" {
 		encode = func(key string) string { return strings.ReplaceAll(url.QueryEscape(key), "%2F", "/") }

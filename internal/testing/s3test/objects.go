@@ -9,6 +9,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -23,6 +24,7 @@ const (
 	metadataPrefix   = "X-Amz-Meta-"
 	encryptionHeader = "X-Amz-Server-Side-Encryption"
 	kmsKeyHeader     = encryptionHeader + "-Aws-Kms-Key-Id"
+	redirectHeader   = "X-Amz-Website-Redirect-Location"
 	timeFormat       = "2006-01-02T15:04:05.000Z"
 )
 
@@ -39,7 +41,7 @@ func (s *Server) putObject(w http.ResponseWriter, r *Request) error {
 	return err
 }
 
-// copyObject keeps what AWS keeps: not the storage class, and not the encryption.
+// copyObject keeps what AWS keeps: not the storage class, the encryption or a website redirect.
 func (s *Server) copyObject(w http.ResponseWriter, r *Request) error {
 	source, err := copySourceOf(r)
 	if err != nil {
@@ -53,6 +55,11 @@ func (s *Server) copyObject(w http.ResponseWriter, r *Request) error {
 	etag, err := s.CopyWith(r.Context(), source, to, func(kept store.Attributes) store.Attributes {
 		if r.Header.Get("X-Amz-Metadata-Directive") == "REPLACE" {
 			kept.Headers, kept.Metadata = to.Attributes.Headers, to.Attributes.Metadata
+		}
+		kept.Headers = maps.Clone(kept.Headers)
+		delete(kept.Headers, redirectHeader)
+		if redirect := r.Header.Get(redirectHeader); redirect != "" {
+			put(&kept.Headers, redirectHeader, redirect)
 		}
 		kept.Class, kept.Encryption = to.Attributes.Class, to.Attributes.Encryption
 		return kept
@@ -131,7 +138,8 @@ func targetOf(r *Request) store.Target {
 	}
 	for name, values := range r.Header {
 		switch name {
-		case "Cache-Control", "Content-Disposition", "Content-Encoding", "Content-Language", "Content-Type", "Expires":
+		case "Cache-Control", "Content-Disposition", "Content-Encoding", "Content-Language", "Content-Type",
+			"Expires", redirectHeader:
 			if value := strings.Trim(strings.Replace(values[0], "aws-chunked", "", 1), ", "); value != "" {
 				put(&to.Attributes.Headers, name, value)
 			}

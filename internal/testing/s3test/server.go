@@ -140,6 +140,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, plain *http.Request) {
 	})
 	defer s.count(func() { s.inFlight-- })
 	serve := func(w http.ResponseWriter) {
+		identify(w)
 		if !strings.Contains(r.Header.Get("Authorization"), "Credential="+AccessKey+"/") {
 			Fail(w, http.StatusForbidden, "InvalidAccessKeyId")
 		} else if err := handle(s, w, r); err != nil {
@@ -267,12 +268,16 @@ func codeOf(err error) (int, string) {
 	return http.StatusBadRequest, "InvalidRequest"
 }
 
+// identify marks a reply as the store's own. A Fault that writes its own page plays a gateway.
+func identify(w http.ResponseWriter) { w.Header()["X-Amz-Request-Id"] = []string{"1"} }
+
 // Fail replies with an S3 error.
 func Fail(w http.ResponseWriter, status int, code string) {
 	writeError(w, status, code, cmp.Or(http.StatusText(status), code))
 }
 
 func writeError(w http.ResponseWriter, status int, code, message string) {
+	identify(w)
 	w.WriteHeader(status)
 	_ = reply(w, "<Error><Code>%s</Code><Message>%s</Message></Error>", code, escapeXML(message))
 }
