@@ -85,8 +85,19 @@ type Target struct {
 	IfAbsent bool
 	// IfMatch, when set, fails it unless the key has this ETag.
 	IfMatch string
+	// Backup marks a copy that is kept for a while, so that it can be put back. It is stored in the standard
+	// class, since colder ones bill a minimum stay, and is refused where it would lose its source's encryption.
+	Backup bool
 	// Attributes apply to Write and Begin.
 	Attributes Attributes
+}
+
+// ClassFor returns the storage class in which the target holds a copy of an object of that class.
+func (t Target) ClassFor(class string) string {
+	if t.Backup {
+		return ""
+	}
+	return class
 }
 
 // Attributes are what an object has beside its bytes.

@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"os/user"
 	"strings"
-	"syscall"
+	"sync/atomic"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -23,7 +22,6 @@ const (
 	// maxConnections bounds the calls at once: each takes a connection, and a NameNode has few handlers.
 	maxConnections = 32
 	connectTimeout = 4 * time.Second
-	defaultPort    = "8020"
 )
 
 func clientOptions(authority string) (hdfs.ClientOptions, error) {
@@ -33,14 +31,10 @@ func clientOptions(authority string) (hdfs.ClientOptions, error) {
 	}
 	options := hdfs.ClientOptionsFromConf(conf)
 	if options.KerberosClient != nil {
-		return options, errors.New("the Hadoop configuration asks for Kerberos, and s3mover has only simple authentication for HDFS")
+		return options, errors.New(
+			"the Hadoop configuration asks for Kerberos, and s3mover has only simple authentication for HDFS")
 	}
-	if options.Addresses = conf.NamenodesForNameservice(authority); len(options.Addresses) == 0 {
-		if _, _, err := net.SplitHostPort(authority); err != nil {
-			authority += ":" + defaultPort
-		}
-		options.Addresses = []string{authority}
-	}
+	options.Addresses = nameNodesOf(conf, authority)
 	options.User = cmp.Or(os.Getenv("HADOOP_USER_NAME"), os.Getenv("USER"))
 	if me, err := user.Current(); err == nil {
 		options.User = cmp.Or(options.User, me.Username)
@@ -48,11 +42,37 @@ func clientOptions(authority string) (hdfs.ClientOptions, error) {
 	return options, nil
 }
 
+// nameNodesOf returns the addresses of a name service, or else of a host.
+func nameNodesOf(conf hadoopconf.HadoopConf, authority string) []string {
+	if addresses := conf.NamenodesForNameservice(authority); len(addresses) > 0 {
+		return addresses
+	}
+	// A name service that looks like a host has lost its capitals in store.Parse.
+	for service := range strings.SplitSeq(conf["dfs.nameservices"], ",") {
+		service = strings.TrimSpace(service)
+		addresses := conf.NamenodesForNameservice(service)
+		if strings.EqualFold(service, authority) && len(addresses) > 0 {
+			return addresses
+		}
+	}
+	if _, _, err := net.SplitHostPort(authority); err != nil {
+		authority += ":" + store.DefaultNameNodePort
+	}
+	return []string{authority}
+}
+
 // connection is a client, which takes no context, with a way to break off its calls.
 type connection struct {
 	*hdfs.Client
 	life context.Context
 	cut  context.CancelFunc
+	// nameNode is the address that the client has dialed last. After a call has succeeded, it is the active one.
+	nameNode atomic.Pointer[string]
+}
+
+func (c *connection) dialNameNode(ctx context.Context, network, address string) (net.Conn, error) {
+	c.nameNode.Store(&address)
+	return c.dial(ctx, network, address)
 }
 
 func (c *connection) dial(_ context.Context, network, address string) (net.Conn, error) {
@@ -74,41 +94,53 @@ func (c cuttable) Close() error {
 }
 
 func (c *connection) close() {
-	if c.cut(); c.Client != nil {
+	c.cut()
+	if c.Client != nil {
 		_ = c.Close()
 	}
 }
 
 // call runs use on a connection of its own, until ctx ends, and classifies its error.
-func (s *Store) call(ctx context.Context, use func(*hdfs.Client) error) (err error) {
+func (s *Store) call(ctx context.Context, use func(*connection) error) error {
 	select {
 	case s.slots <- struct{}{}:
 		defer func() { <-s.slots }()
 	case <-ctx.Done():
-		return fmt.Errorf("%w: no connection was free in time", store.ErrUnavailable)
+		return fail(store.ErrUnavailable, "no connection was free in time")
 	}
-	var c *connection
-	select {
-	case c = <-s.idle:
-	default:
-		c = &connection{}
-		c.life, c.cut = context.WithCancel(context.Background())
-	}
-	keep := context.AfterFunc(ctx, c.cut)
-	if c.Client == nil {
-		options := s.options
-		options.NamenodeDialFunc, options.DatanodeDialFunc = c.dial, c.dial
-		c.Client, err = hdfs.NewClient(options)
-	}
+	c := s.takeConnection()
+	stopWatching := context.AfterFunc(ctx, c.cut)
+	err := c.connect(s.options)
 	if err == nil {
-		err = use(c.Client)
+		err = use(c)
 	}
-	if err = s.classify(err); keep() && !store.Transient(err) && c.Client != nil {
-		s.answered.Store(true)
-		s.idle <- c
+	err = s.classify(err)
+	wasCut := !stopWatching()
+	if wasCut || store.Transient(err) || c.Client == nil {
+		c.close()
 		return err
 	}
-	c.close()
+	s.answered.Store(true)
+	s.idle <- c
+	return err
+}
+
+// takeConnection returns an idle connection, or one that has yet to connect.
+func (s *Store) takeConnection() *connection {
+	select {
+	case c := <-s.idle:
+		return c
+	default:
+		life, cut := context.WithCancel(context.Background())
+		return &connection{life: life, cut: cut}
+	}
+}
+
+func (c *connection) connect(options hdfs.ClientOptions) (err error) {
+	if c.Client == nil {
+		options.NamenodeDialFunc, options.DatanodeDialFunc = c.dialNameNode, c.dial
+		c.Client, err = hdfs.NewClient(options)
+	}
 	return err
 }
 
@@ -122,48 +154,4 @@ func (s *Store) CloseIdleConnections() {
 			return
 		}
 	}
-}
-
-// classified is an error that already matches the store's.
-type classified struct{ error }
-
-func (c classified) Unwrap() error { return c.error }
-
-func fail(kind error, detail string) error { return classified{fmt.Errorf("%w (%s)", kind, detail)} }
-
-func (s *Store) classify(err error) error {
-	if _, done := errors.AsType[classified](err); done || err == nil {
-		return err
-	}
-	if remote := hdfs.Error(nil); errors.As(err, &remote) {
-		return classifyException(remote)
-	}
-	for cause, kind := range map[error]error{
-		fs.ErrNotExist: store.ErrNotFound, fs.ErrPermission: store.ErrDenied, fs.ErrExist: store.ErrPrecondition, fs.ErrInvalid: store.ErrBadKey,
-	} {
-		if errors.Is(err, cause) {
-			return fail(kind, err.Error())
-		}
-	}
-	if !s.answered.Load() {
-		return fail(store.ErrUnreachable, fmt.Sprintf("HDFS at %s: %v", strings.Join(s.options.Addresses, ", "), err))
-	}
-	return fail(store.ErrUnavailable, err.Error())
-}
-
-func classifyException(remote hdfs.Error) error {
-	name := remote.Exception()[strings.LastIndexByte(remote.Exception(), '.')+1:]
-	message, _, _ := strings.Cut(remote.Message(), "\n")
-	kind, known := map[string]error{
-		"ParentNotDirectoryException": store.ErrBadKey, "InvalidPathException": store.ErrBadKey, "AccessControlException": store.ErrDenied,
-		"SafeModeException": store.ErrUnavailable, "RetriableException": store.ErrUnavailable, "NotReplicatedYetException": store.ErrUnavailable,
-		"DSQuotaExceededException": syscall.ENOSPC, "NSQuotaExceededException": syscall.ENOSPC,
-	}[name]
-	if strings.Contains(message, "encryption zone") {
-		kind, known = store.ErrUnsupported, true // No rename leaves a zone, so the bytes are streamed.
-	}
-	if !known {
-		kind = errors.New("HDFS refused")
-	}
-	return fail(kind, name+": "+message)
 }

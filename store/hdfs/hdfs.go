@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"reflect"
 	"sync/atomic"
 	"syscall"
 
@@ -35,7 +34,12 @@ type Store struct {
 // files of HADOOP_CONF_DIR, without contacting it.
 func New(authority string) (*Store, error) {
 	options, err := clientOptions(authority)
-	return &Store{options: options, slots: make(chan struct{}, maxConnections), idle: make(chan *connection, maxConnections)}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Store{
+		options: options, slots: make(chan struct{}, maxConnections), idle: make(chan *connection, maxConnections),
+	}, nil
 }
 
 // Traits implements store.Store.
@@ -46,7 +50,7 @@ func (*Store) Traits(store.Location) store.Traits {
 // List implements store.Store.
 func (s *Store) List(ctx context.Context, query store.Query) (store.Page, error) {
 	return dirwalk.ReadDir(func(dir store.Location, _ string) (entries []dirwalk.Entry, err error) {
-		err = s.call(ctx, func(client *hdfs.Client) error {
+		err = s.call(ctx, func(client *connection) error {
 			if _, err := stat(client, dir); err != nil {
 				return err
 			}
@@ -62,7 +66,7 @@ func (s *Store) List(ctx context.Context, query store.Query) (store.Page, error)
 
 // Stat implements store.Store.
 func (s *Store) Stat(ctx context.Context, at store.Location) (object store.Object, err error) {
-	err = s.call(ctx, func(client *hdfs.Client) error {
+	err = s.call(ctx, func(client *connection) error {
 		info, err := stat(client, at)
 		if err == nil {
 			object = dirwalk.ObjectOf(at, info, etagOf)
@@ -74,7 +78,7 @@ func (s *Store) Stat(ctx context.Context, at store.Location) (object store.Objec
 
 // Describe implements store.Store.
 func (s *Store) Describe(ctx context.Context, source store.Object) (attributes store.Attributes, err error) {
-	err = s.call(ctx, func(client *hdfs.Client) error {
+	err = s.call(ctx, func(client *connection) error {
 		info, err := statVersion(client, source)
 		if err == nil {
 			attributes.Mode = info.Mode().Perm()
@@ -86,8 +90,8 @@ func (s *Store) Describe(ctx context.Context, source store.Object) (attributes s
 
 // Read implements store.Store. The client checks the blocks' checksums.
 func (s *Store) Read(ctx context.Context, source store.Object, offset int64, into []byte) error {
-	return s.call(ctx, func(client *hdfs.Client) error {
-		if _, err := statVersion(client, source); err != nil {
+	return s.call(ctx, func(client *connection) error {
+		if err := checkReadable(client, source); err != nil {
 			return err
 		}
 		file, err := client.Open(pathOf(source.Location))
@@ -95,55 +99,55 @@ func (s *Store) Read(ctx context.Context, source store.Object, offset int64, int
 			return err
 		}
 		defer func() { _ = file.Close() }()
-		if _, err = file.ReadAt(into, offset); isOpenForWriting(file) {
-			return fail(store.ErrPrecondition, "it is still being written")
-		}
+		_, readErr := file.ReadAt(into, offset)
 		// The version is checked again, so that a write during the read shows.
-		if _, changed := statVersion(client, source); changed != nil {
-			return changed
+		if _, err := statVersion(client, source); err != nil {
+			return err
 		}
-		if errors.Is(err, io.EOF) && len(into) == 0 {
+		if errors.Is(readErr, io.EOF) && len(into) == 0 {
 			return nil
 		}
-		return err
+		return readErr
 	})
 }
 
-// isOpenForWriting reads what the client has learnt from the NameNode but does not
-// export. Such a file's size and time say nothing of what its writer will add.
-func isOpenForWriting(file *hdfs.FileReader) bool {
-	_, _ = file.Read(nil) // This fetches the blocks, if no read has.
-	return reflect.ValueOf(file).Elem().FieldByName("underConstruction").Bool()
+func checkReadable(client *connection, source store.Object) error {
+	info, err := statVersion(client, source)
+	if err != nil {
+		return err
+	}
+	if isErasureCoded(info) && info.Size() > 0 {
+		return classified{errErasureCoded}
+	}
+	closed, err := client.isFileClosed(pathOf(source.Location))
+	if err != nil {
+		return err
+	}
+	if !closed {
+		return fail(store.ErrPrecondition, "it is still being written")
+	}
+	return nil
 }
 
 // Delete implements store.Store. Files go in parallel, and then directories in the
 // order given. A directory that is not empty stays, without an error.
 func (s *Store) Delete(ctx context.Context, objects []store.Object) (map[int]error, error) {
 	outcomes := make([]error, len(objects))
-	remove := func(i int) {
-		outcomes[i] = s.call(ctx, func(client *hdfs.Client) error {
-			_, err := statVersion(client, objects[i])
-			if err == nil {
-				err = client.Remove(pathOf(objects[i].Location))
-			}
-			if objects[i].IsDir() && (errors.Is(err, syscall.ENOTEMPTY) || errors.Is(err, fs.ErrPermission)) {
-				return nil
-			}
-			return err
-		})
-	}
 	var removes errgroup.Group
 	removes.SetLimit(maxConnections)
 	for i, object := range objects {
 		if !object.IsDir() {
-			removes.Go(func() error { remove(i); return nil })
+			removes.Go(func() error {
+				outcomes[i] = s.remove(ctx, object)
+				return nil
+			})
 		}
 	}
 	_ = removes.Wait()
 	failures := map[int]error{}
 	for i, object := range objects {
 		if object.IsDir() {
-			remove(i)
+			outcomes[i] = s.remove(ctx, object)
 		}
 		if outcomes[i] != nil && !errors.Is(outcomes[i], store.ErrNotFound) {
 			failures[i] = outcomes[i]
@@ -152,17 +156,30 @@ func (s *Store) Delete(ctx context.Context, objects []store.Object) (map[int]err
 	return failures, nil
 }
 
+func (s *Store) remove(ctx context.Context, object store.Object) error {
+	return s.call(ctx, func(client *connection) error {
+		_, err := statVersion(client, object)
+		if err == nil {
+			err = changing(client.Remove(pathOf(object.Location)))
+		}
+		if object.IsDir() && (errors.Is(err, syscall.ENOTEMPTY) || errors.Is(err, fs.ErrPermission)) {
+			return nil
+		}
+		return err
+	})
+}
+
 func pathOf(at store.Location) string { return "/" + at.Bare().Key }
 
 // stat finds a file or a directory, whichever at is spelled as.
-func stat(client *hdfs.Client, at store.Location) (fs.FileInfo, error) {
+func stat(client *connection, at store.Location) (fs.FileInfo, error) {
 	if err := at.Check(); err != nil {
 		return nil, classified{err}
 	}
 	info, err := client.Stat(pathOf(at))
 	if errors.Is(err, fs.ErrPermission) && at.Key != "" {
 		// A path that leads through a file is "denied" too.
-		if above, aboveErr := stat(client, at.Parent()); above == nil && errors.Is(aboveErr, fs.ErrNotExist) {
+		if _, aboveErr := stat(client, at.Parent()); errors.Is(aboveErr, fs.ErrNotExist) {
 			err = aboveErr
 		}
 	}
@@ -173,7 +190,7 @@ func stat(client *hdfs.Client, at store.Location) (fs.FileInfo, error) {
 }
 
 // statVersion accepts any version for an object without an ETag.
-func statVersion(client *hdfs.Client, object store.Object) (fs.FileInfo, error) {
+func statVersion(client *connection, object store.Object) (fs.FileInfo, error) {
 	info, err := stat(client, object.Location)
 	if err == nil && object.ETag != "" && etagOf(info) != object.ETag {
 		return nil, classified{store.ErrPrecondition}
@@ -182,5 +199,9 @@ func statVersion(client *hdfs.Client, object store.Object) (fs.FileInfo, error) 
 }
 
 func etagOf(info fs.FileInfo) string {
-	return fmt.Sprintf("%x.%x.%x", info.Sys().(*hdfs.FileStatus).GetFileId(), info.Size(), info.ModTime().UnixMilli())
+	return fmt.Sprintf("%x.%x.%x", statusOf(info).GetFileId(), info.Size(), info.ModTime().UnixMilli())
 }
+
+func isErasureCoded(info fs.FileInfo) bool { return statusOf(info).GetEcPolicy() != nil }
+
+func statusOf(info fs.FileInfo) *hdfs.FileStatus { return info.Sys().(*hdfs.FileStatus) }

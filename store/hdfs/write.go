@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	dirMode = 0o755
+	dirMode, fileMode = 0o755, 0o644
 	// replicationPoll is how often a writer asks whether its last block has been stored.
 	replicationPoll = 5 * time.Millisecond
 )
@@ -33,8 +33,8 @@ func (s *Store) Write(ctx context.Context, to store.Target, data []byte) (string
 	if len(data) > 0 {
 		return "", fail(store.ErrBadKey, "a directory cannot have content of its own")
 	}
-	return "", s.call(ctx, func(client *hdfs.Client) error {
-		return client.MkdirAll(pathOf(to.Location), cmp.Or(to.Attributes.Mode, dirMode))
+	return "", s.call(ctx, func(client *connection) error {
+		return changing(client.MkdirAll(pathOf(to.Location), cmp.Or(to.Attributes.Mode, dirMode)))
 	})
 }
 
@@ -45,38 +45,49 @@ func (*Store) Copy(context.Context, store.Object, store.Target) (string, error) 
 
 // Rename implements store.Store.
 func (s *Store) Rename(ctx context.Context, source store.Object, to store.Target) error {
-	return s.call(ctx, func(client *hdfs.Client) error {
+	return s.call(ctx, func(client *connection) error {
 		if _, err := statVersion(client, source); err != nil {
-			if _, notThere := statVersion(client, store.Object{Location: to.Location, ETag: source.ETag}); notThere == nil && source.ETag != "" {
+			if wasRenamed(client, source, to.Location) {
 				return nil
 			}
 			return err
 		}
-		return rename(client, source.Location, to)
+		err := rename(client, source.Location, to)
+		if to.Backup && leavesZones(err) {
+			return classified{errors.New("the file is in an encryption zone, and the trash would hold it decrypted; " +
+				"set s3mover.trash.root to a directory of the zone that is outside the table, or use --purge")}
+		}
+		return err
 	})
 }
 
-// rename takes a missing target for the one that IfMatch expects, since that has been renamed to the trash.
-func rename(client *hdfs.Client, from store.Location, to store.Target) error {
-	if err := to.Check(); err != nil {
-		return classified{err}
-	}
-	switch found, err := stat(client, to.Location); {
-	case err == nil && (to.IfAbsent || to.IfMatch != "" && etagOf(found) != to.IfMatch):
-		return classified{store.ErrPrecondition}
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return err
-	}
-	return inDirectory(client, to.Parent(), func() error { return client.Rename(pathOf(from), pathOf(to.Location)) })
+func wasRenamed(client *connection, source store.Object, to store.Location) bool {
+	_, err := statVersion(client, store.Object{Location: to, ETag: source.ETag})
+	return err == nil && source.ETag != ""
 }
 
-// inDirectory runs makeEntry, making dir if it is missing. Another job may remove
+// rename takes a missing target for the one that IfMatch expects, since that has been renamed to the trash.
+func rename(client *connection, from store.Location, to store.Target) error {
+	found, err := stat(client, to.Location)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err == nil && (to.IfAbsent || to.IfMatch != "" && etagOf(found) != to.IfMatch) {
+		return classified{store.ErrPrecondition}
+	}
+	return inDirectory(client, to.Parent(), func() error {
+		return changing(client.Rename(pathOf(from), pathOf(to.Location)))
+	})
+}
+
+// inDirectory runs create, making dir if it is missing. Another job may remove
 // that directory while it is still empty, hence the loop.
-func inDirectory(client *hdfs.Client, dir store.Location, makeEntry func() error) error {
-	err := makeEntry()
+func inDirectory(client *connection, dir store.Location, create func() error) error {
+	err := create()
 	for try := 0; try < 5 && errors.Is(err, fs.ErrNotExist); try++ {
-		if err = client.MkdirAll(pathOf(dir), dirMode); err == nil {
-			err = makeEntry()
+		err = client.MkdirAll(pathOf(dir), dirMode)
+		if err == nil {
+			err = create()
 		}
 	}
 	return err
@@ -88,12 +99,14 @@ func (s *Store) publish(ctx context.Context, to store.Target, content io.Reader)
 		return "", err
 	}
 	temporary := to.Parent().Join(store.TemporaryName())
-	err = s.call(ctx, func(client *hdfs.Client) error {
+	err = s.call(ctx, func(client *connection) error {
 		info, err := writeFile(ctx, client, temporary, content, to.Attributes.Mode)
 		if err == nil {
-			if etag, err = etagOf(info), rename(client, temporary, to); errors.Is(err, fs.ErrNotExist) {
-				err = fail(store.ErrUnavailable, "another job took the unfinished file for a dead one's")
-			}
+			etag = etagOf(info)
+			err = rename(client, temporary, to)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return fail(store.ErrUnavailable, "another job took the unfinished file for a dead one's")
 		}
 		if err != nil {
 			_ = client.Remove(pathOf(temporary)) // It is hidden, and the next load of the directory clears it.
@@ -103,19 +116,19 @@ func (s *Store) publish(ctx context.Context, to store.Target, content io.Reader)
 	return etag, err
 }
 
-func writeFile(ctx context.Context, client *hdfs.Client, at store.Location, content io.Reader, mode fs.FileMode) (fs.FileInfo, error) {
-	var file *hdfs.FileWriter
-	err := inDirectory(client, at.Parent(), func() (err error) {
-		file, err = client.Create(pathOf(at))
-		return err
-	})
-	if err == nil && mode != 0 {
-		err = client.Chmod(pathOf(at), mode)
-	}
-	if err == nil {
-		_, err = io.Copy(file, content)
-	}
+func writeFile(
+	ctx context.Context, client *connection, at store.Location, content io.Reader, mode fs.FileMode,
+) (fs.FileInfo, error) {
+	file, err := createFile(client, at)
 	if err != nil {
+		return nil, err
+	}
+	if mode != 0 {
+		if err := client.Chmod(pathOf(at), mode); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := io.Copy(file, content); err != nil {
 		return nil, err
 	}
 	for err = file.Close(); hdfs.IsErrReplicating(err) && ctx.Err() == nil; err = file.Close() {
@@ -127,6 +140,30 @@ func writeFile(ctx context.Context, client *hdfs.Client, at store.Location, cont
 	return client.Stat(pathOf(at))
 }
 
+// createFile opens a new file, which is replicated: the library cannot write an erasure-coded one.
+func createFile(client *connection, at store.Location) (*hdfs.FileWriter, error) {
+	path := pathOf(at)
+	var file *hdfs.FileWriter
+	err := inDirectory(client, at.Parent(), func() (err error) {
+		file, err = client.Create(path)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	info, err := client.Stat(path)
+	if err != nil || !isErasureCoded(info) {
+		return file, err
+	}
+	if err := client.Remove(path); err != nil {
+		return nil, err
+	}
+	if err := client.createReplicated(path); err != nil {
+		return nil, err
+	}
+	return client.Append(path)
+}
+
 // Begin implements store.Store. HDFS can only append, so the parts gather in a
 // nameless local file, which Complete sends.
 func (s *Store) Begin(_ context.Context, to store.Target) (store.Upload, error) {
@@ -134,7 +171,7 @@ func (s *Store) Begin(_ context.Context, to store.Target) (store.Upload, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &upload{s, to, parts}, os.Remove(parts.Name())
+	return &upload{store: s, to: to, parts: parts}, os.Remove(parts.Name())
 }
 
 type upload struct {

@@ -55,14 +55,15 @@ func (s *Store) copyUnseen(ctx context.Context, source store.Object, to store.Ta
 		return result.etag, err
 	}
 	policy.inspect.Store(true)
-	return s.redoCopy(ctx, source, to.Location, head, result)
+	return s.redoCopy(ctx, source, to, head, result)
 }
 
 // redoCopy replaces a copy made without its source's KMS key, leaving no version of it.
 func (s *Store) redoCopy(
-	ctx context.Context, source store.Object, to store.Location, head *s3.HeadObjectOutput, weak copyResult,
+	ctx context.Context, source store.Object, to store.Target, head *s3.HeadObjectOutput, weak copyResult,
 ) (string, error) {
-	result, err := s.copyObject(ctx, source, store.Target{Location: to, IfMatch: weak.etag}, head)
+	to.IfAbsent, to.IfMatch = false, weak.etag
+	result, err := s.copyObject(ctx, source, to, head)
 	if err == nil && (weak.version == "" || weak.version == result.version) {
 		return result.etag, nil
 	}
@@ -94,7 +95,7 @@ func (s *Store) copyObject(
 	header := s.withConditions(s.customerKey.copyHeader(), to)
 	header.Set("X-Amz-Copy-Source", copySource(source.Location))
 	setIfAny(header, "X-Amz-Copy-Source-If-Match", aws.ToString(quote(source.ETag)))
-	setIfAny(header, classHeader, source.Class)
+	setIfAny(header, classHeader, to.ClassFor(source.Class))
 	var encryption store.Encryption
 	if head != nil {
 		encryption = encryptionOf(head)

@@ -48,6 +48,7 @@ func (s *Store) creationHeader(ctx context.Context, to store.Target) (http.Heade
 		return nil, err
 	}
 	attributes := to.Attributes
+	attributes.Class = to.ClassFor(attributes.Class)
 	if attributes.Foreign {
 		var err error
 		if attributes, err = s.adapt(ctx, attributes, to.Location); err != nil {

@@ -1,0 +1,103 @@
+package hdfs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"syscall"
+
+	"github.com/s3mover/s3mover/store"
+)
+
+var errErasureCoded = errors.New("the file is erasure-coded, and s3mover can rename such a file but not read it; " +
+	"copy it into a replicated directory first, with `hdfs dfs -cp` or distcp")
+
+// classified is an error that already matches the store's.
+type classified struct{ error }
+
+func (c classified) Unwrap() error { return c.error }
+
+// fail returns the error of a call that is known to be over.
+func fail(kind error, detail string) error {
+	return classified{store.Settled(fmt.Errorf("%w (%s)", kind, detail))}
+}
+
+// sent is the error of a call that changes what readers see. Unless it is the
+// NameNode's answer, the call may yet be applied. No other failure leaves that doubt.
+type sent struct{ error }
+
+func (s sent) Unwrap() error { return s.error }
+
+// changing marks the result of such a call.
+func changing(err error) error {
+	if err == nil {
+		return nil
+	}
+	return sent{err}
+}
+
+// thrown is an exception of the cluster's, from the library's calls or from ours.
+type thrown interface {
+	error
+	Exception() string
+	Message() string
+}
+
+func (s *Store) classify(err error) error {
+	if _, done := errors.AsType[classified](err); done || err == nil {
+		return err
+	}
+	if remote, ok := errors.AsType[thrown](err); ok {
+		return classifyException(remote)
+	}
+	// The library turns the commonest exceptions into these.
+	for _, class := range []struct{ cause, kind error }{
+		{syscall.ENOTEMPTY, store.ErrPrecondition},
+		{fs.ErrNotExist, store.ErrNotFound},
+		{fs.ErrPermission, store.ErrDenied},
+		{fs.ErrExist, store.ErrPrecondition},
+		{fs.ErrInvalid, store.ErrBadKey},
+	} {
+		if errors.Is(err, class.cause) {
+			return fail(class.kind, err.Error())
+		}
+	}
+	kind, detail := store.ErrUnavailable, err.Error()
+	if !s.answered.Load() {
+		kind, detail = store.ErrUnreachable, fmt.Sprintf("HDFS at %s: %v", strings.Join(s.options.Addresses, ", "), err)
+	}
+	if _, unconfirmed := errors.AsType[sent](err); unconfirmed {
+		return classified{fmt.Errorf("%w (%s)", kind, detail)}
+	}
+	return fail(kind, detail)
+}
+
+func classifyException(remote thrown) error {
+	class := remote.Exception()
+	class = class[strings.LastIndexAny(class, ".$")+1:]
+	message, _, _ := strings.Cut(remote.Message(), "\n")
+	detail := class + ": " + message
+	if strings.Contains(message, "encryption zone") {
+		return fail(store.ErrUnsupported, detail) // No rename enters or leaves a zone, so the bytes are streamed.
+	}
+	switch class {
+	case "FileNotFoundException":
+		return fail(store.ErrNotFound, detail)
+	case "AccessControlException":
+		return fail(store.ErrDenied, detail)
+	case "ParentNotDirectoryException", "InvalidPathException", "PathComponentTooLongException":
+		return fail(store.ErrBadKey, detail)
+	case "SafeModeException", "RetriableException", "NotReplicatedYetException", "StandbyException":
+		return fail(store.ErrUnavailable, detail)
+	case "DSQuotaExceededException", "NSQuotaExceededException", "QuotaByStorageTypeExceededException":
+		return fail(syscall.ENOSPC, detail)
+	}
+	return fail(errors.New("HDFS refused"), detail)
+}
+
+// leavesZones reports whether a rename was refused because its target is in no encryption zone, and its source is.
+func leavesZones(err error) bool {
+	remote, ok := errors.AsType[thrown](err)
+	return ok && strings.Contains(remote.Message(), "moved from an encryption zone")
+}
