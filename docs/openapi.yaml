@@ -167,7 +167,13 @@ components:
       additionalProperties: false
       properties:
         all_events:
-          description: Events are kept for every file, and not only for messages.
+          description: Events are kept for every file, not only for messages.
+          type: boolean
+        bad_staging:
+          description: Whether a load failed for what its staging directory holds.
+          type: boolean
+        cancel_requested:
+          description: A job that had committed succeeds all the same.
           type: boolean
         created:
           format: date-time
@@ -178,6 +184,9 @@ components:
           description: The offset up to which events can be read.
           format: int64
           type: integer
+        events_lost:
+          description: Why some events were not kept.
+          type: string
         finished:
           format: date-time
           type: string
@@ -188,7 +197,6 @@ components:
         job:
           $ref: "#/components/schemas/Job"
         outcome:
-          description: What decides the exit code of a direct run.
           enum:
             - succeeded
             - failed
@@ -342,20 +350,20 @@ paths:
     post:
       operationId: submit
       parameters:
-        - description: A repeat gets the first job back, for as long as that is in the history.
+        - description: A repeat gets the first job, while that is remembered.
           in: header
           name: Idempotency-Key
           schema:
-            description: A repeat gets the first job back, for as long as that is in the history.
+            description: A repeat gets the first job, while that is remembered.
             maxLength: 255
             type: string
-        - description: With all, an event is kept for every file.
+        - description: With all, every file gets an event.
           explode: false
           in: query
           name: events
           schema:
             default: messages
-            description: With all, an event is kept for every file.
+            description: With all, every file gets an event.
             enum:
               - messages
               - all
@@ -481,6 +489,12 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Internal Server Error
+        "503":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Service Unavailable
       summary: Ask a job to stop; a load is rolled back
   /v1/jobs/{id}/events:
     get:

@@ -162,9 +162,7 @@ func TestSignalsDrain(t *testing.T) {
 func TestAFullLocalDisk(t *testing.T) {
 	t.Parallel()
 	sh := clitest.New(t)
-	if sh.StartProgram("sh", "-c", "unshare -rm mount -t tmpfs none .").Wait().Code != 0 {
-		t.Skip("this machine does not let tests mount a small file system")
-	}
+	needNamespaces(sh)
 	staged := files{"p=1/a": strings.Repeat("a", 150_000), "p=1/b": strings.Repeat("b", 150_000)}
 	sh.Seed("stage/", staged)
 	result := sh.StartProgram("unshare", "-rm", "sh", "-ec", `

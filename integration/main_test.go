@@ -76,3 +76,11 @@ func need(t *testing.T, programs ...string) {
 		}
 	}
 }
+
+// needNamespaces skips a test that needs a small file system, or a container's process ids, of its own.
+func needNamespaces(sh *clitest.Shell) {
+	sh.T.Helper()
+	if sh.StartProgram("sh", "-c", "unshare -rmpf mount -t tmpfs none .").Wait().Code != 0 {
+		sh.T.Skip("this machine does not let tests make namespaces")
+	}
+}

@@ -37,56 +37,79 @@ type Metrics struct {
 
 // New registers the collectors. Give Monitor to the Mover, and then the Mover to Watch.
 func New(registry prometheus.Registerer) *Metrics {
-	factory := promauto.With(prometheus.WrapRegistererWithPrefix(prefix, registry))
-	counter := func(name, help string) prometheus.Counter {
-		return factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
-	}
-	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
-	}
-	seconds := func(name, help string, from float64) prometheus.HistogramOpts {
-		return prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(from, 2.5, 11)}
-	}
-	m := &Metrics{
-		factory:     factory,
-		jobs:        counters("jobs_total", "Jobs that have ended.", "kind", "outcome"),
-		objects:     counters("objects_total", "Files that ended jobs moved, loaded, removed, listed, measured or expunged.", "kind"),
-		bytes:       counters("bytes_total", "Size of those files.", "kind"),
-		partitions:  counters("partitions_total", "Partitions that ended jobs changed or measured.", "kind"),
-		trashed:     counters("trashed_objects_total", "Files that ended jobs sent to the trash.", "kind"),
-		failed:      counters("failed_objects_total", "Files that ended jobs could not handle.", "kind"),
-		jobSeconds:  factory.NewHistogramVec(seconds("job_duration_seconds", "Time that jobs ran.", 0.25), []string{"kind"}),
-		lastSuccess: factory.NewGaugeVec(prometheus.GaugeOpts{Name: lastSuccessName, Help: "When a job last succeeded; 0 if none has."}, []string{"kind"}),
+	m := &Metrics{factory: promauto.With(prometheus.WrapRegistererWithPrefix(prefix, registry))}
+	m.registerJobMetrics()
+	m.registerRequestMetrics()
+	return m
+}
 
-		requests:       counters("requests_total", "Requests to stores, retries included.", "operation", "outcome"),
-		requestSeconds: factory.NewHistogramVec(seconds("request_duration_seconds", "Time that requests took.", 0.004), []string{"operation"}),
-		queueSeconds:   factory.NewHistogram(seconds("pool_queue_wait_seconds", "Time that requests waited for a worker.", 0.001)),
-		retries:        counter("retries_total", "Requests that repeated an earlier one."),
-		throttles:      counter("throttles_total", "Requests that a store answered with SlowDown."),
-		stalls:         counter("stalled_requests_total", "Requests without an answer after a third of their time."),
-		deadlocks:      counter("pool_deadlocks_total", "Deadlocks that the pool found and broke."),
-		deadJobs:       counter("dead_jobs_total", "Dead jobs that were taken over, to be finished or rolled back."),
-	}
+func (m *Metrics) registerJobMetrics() {
+	m.jobs = m.counters("jobs_total", "Jobs that have ended.", "kind", "outcome")
+	m.objects = m.counters("objects_total",
+		"Files that ended jobs moved, loaded, removed, listed, measured or expunged.", "kind")
+	m.bytes = m.counters("bytes_total", "Size of those files.", "kind")
+	m.partitions = m.counters("partitions_total", "Partitions that ended jobs changed or measured.", "kind")
+	m.trashed = m.counters("trashed_objects_total", "Files that ended jobs sent to the trash.", "kind")
+	m.failed = m.counters("failed_objects_total", "Files that ended jobs could not handle.", "kind")
+	m.deadJobs = m.counter("dead_jobs_total", "Dead jobs that were taken over, to be finished or rolled back.")
+
+	duration := seconds("job_duration_seconds", "Time that jobs ran.", 0.25)
+	m.jobSeconds = m.factory.NewHistogramVec(duration, []string{"kind"})
+	lastSuccess := prometheus.GaugeOpts{Name: lastSuccessName, Help: "When a job last succeeded; 0 if none has."}
+	m.lastSuccess = m.factory.NewGaugeVec(lastSuccess, []string{"kind"})
+
+	outcomes := []mover.Outcome{mover.Succeeded, mover.Failure, mover.Refused, mover.Busy, mover.Interrupted}
 	for _, kind := range mover.Kinds() {
 		m.addTotals(string(kind), mover.Summary{})
 		m.jobSeconds.WithLabelValues(string(kind))
 		m.lastSuccess.WithLabelValues(string(kind))
-		for _, outcome := range []mover.Outcome{mover.Succeeded, mover.Failure, mover.Refused, mover.Busy, mover.Interrupted} {
+		for _, outcome := range outcomes {
 			m.jobs.WithLabelValues(string(kind), string(outcome))
 		}
 	}
+}
+
+func (m *Metrics) registerRequestMetrics() {
+	m.requests = m.counters("requests_total", "Requests to stores, retries included.", "operation", "outcome")
+	m.retries = m.counter("retries_total", "Requests that repeated an earlier one.")
+	m.throttles = m.counter("throttles_total", "Requests that a store answered with SlowDown.")
+	m.stalls = m.counter("stalled_requests_total", "Requests without an answer after a third of their time.")
+	m.deadlocks = m.counter("pool_deadlocks_total", "Deadlocks that the pool found and broke.")
+
+	duration := seconds("request_duration_seconds", "Time that requests took.", 0.004)
+	m.requestSeconds = m.factory.NewHistogramVec(duration, []string{"operation"})
+	wait := seconds("pool_queue_wait_seconds", "Time that requests waited for a worker.", 0.001)
+	m.queueSeconds = m.factory.NewHistogram(wait)
+
 	for _, operation := range transfer.Operations() {
 		m.requestSeconds.WithLabelValues(operation)
 		for _, err := range []error{nil, store.ErrNotFound, context.Canceled, store.ErrThrottled, store.ErrDenied} {
 			m.requests.WithLabelValues(operation, outcomeOf(err))
 		}
 	}
-	return m
+}
+
+func (m *Metrics) counter(name, help string) prometheus.Counter {
+	return m.factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+}
+
+func (m *Metrics) counters(name, help string, labels ...string) *prometheus.CounterVec {
+	return m.factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+}
+
+// seconds describes a histogram whose buckets span four decades above shortest.
+func seconds(name, help string, shortest float64) prometheus.HistogramOpts {
+	return prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(shortest, 2.5, 11)}
 }
 
 // Monitor returns the hooks for mover.Config.
 func (m *Metrics) Monitor() mover.Monitor {
-	return mover.Monitor{Attempt: m.attempt, Job: m.job, Stall: m.stalls.Inc, Deadlock: func(pool.Deadlock) { m.deadlocks.Inc() }}
+	return mover.Monitor{
+		Attempt:  m.attempt,
+		Job:      m.job,
+		Stall:    m.stalls.Inc,
+		Deadlock: func(pool.Deadlock) { m.deadlocks.Inc() },
+	}
 }
 
 // Watch adds the gauges of a Mover's pool.

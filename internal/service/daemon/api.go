@@ -16,8 +16,8 @@ import (
 const maxBody = 64 << 10
 
 type submitInput struct {
-	Key    string `header:"Idempotency-Key" maxLength:"255" doc:"A repeat gets the first job back, for as long as that is in the history."`
-	Events string `query:"events" enum:"messages,all" default:"messages" doc:"With all, an event is kept for every file."`
+	Key    string `header:"Idempotency-Key" maxLength:"255" doc:"A repeat gets the first job, while that is remembered."`
+	Events string `query:"events" enum:"messages,all" default:"messages" doc:"With all, every file gets an event."`
 	Body   mover.Job
 }
 
@@ -65,36 +65,65 @@ func (d *Daemon) api() http.Handler {
 }
 
 func (d *Daemon) routes(mux *http.ServeMux) huma.API {
-	config := huma.DefaultConfig("s3mover", "1")
-	config.DocsPath, config.SchemasPath, config.CreateHooks, config.RejectUnknownQueryParameters = "", "", nil, true
-	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
-		"token": {Type: "http", Scheme: "bearer", Description: "Needed on TCP. A Unix socket is guarded by its permissions."},
+	api := humago.New(mux, apiConfig())
+	submit := huma.Operation{
+		OperationID:   "submit",
+		Method:        http.MethodPost,
+		Path:          "/v1/jobs",
+		Summary:       "Submit a job, which is on disk when this answers",
+		DefaultStatus: http.StatusAccepted,
+		MaxBodyBytes:  maxBody,
+		Errors: []int{
+			http.StatusBadRequest, http.StatusForbidden, http.StatusTooManyRequests, http.StatusServiceUnavailable,
+		},
 	}
-	config.Security = []map[string][]string{{"token": {}}}
-	api := humago.New(mux, config)
-	route(api, huma.Operation{
-		OperationID: "submit", Method: http.MethodPost, Path: "/v1/jobs", Summary: "Submit a job, which is on disk when this answers",
-		DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxBody,
-		Errors: []int{http.StatusBadRequest, http.StatusForbidden, http.StatusTooManyRequests, http.StatusServiceUnavailable},
-	}, func(_ context.Context, in *submitInput) (Record, error) {
+	list := huma.Operation{
+		OperationID: "list",
+		Method:      http.MethodGet,
+		Path:        "/v1/jobs",
+		Summary:     "List jobs, newest first",
+	}
+	get := jobOperation("get", http.MethodGet, "", "Get a job, with its progress")
+	wait := jobOperation("wait", http.MethodGet, "/wait", "Get a job once it has ended, or as it is at the timeout")
+	events := jobOperation("events", http.MethodGet, "/events", "Read a job's events, for a day after its last")
+	cancel := jobOperation("cancel", http.MethodPost, "/cancel", "Ask a job to stop; a load is rolled back")
+	cancel.Errors = append(cancel.Errors, http.StatusServiceUnavailable)
+
+	route(api, submit, func(_ context.Context, in *submitInput) (Record, error) {
 		return d.submit(Record{Job: in.Body, IdempotencyKey: in.Key, AllEvents: in.Events == "all"}, nil)
 	})
-	route(api, huma.Operation{OperationID: "list", Method: http.MethodGet, Path: "/v1/jobs", Summary: "List jobs, newest first"},
-		func(_ context.Context, in *listInput) (page JobPage, err error) {
-			page.Jobs, page.Next, err = d.list(in.Cursor, in.Limit, in.State)
-			return page, err
-		})
-	route(api, jobOperation("get", http.MethodGet, "", "Get a job, with its progress"),
-		func(_ context.Context, in *jobInput) (Record, error) { return d.get(in.ID) })
-	route(api, jobOperation("wait", http.MethodGet, "/wait", "Get a job once it has ended, or as it is at the timeout"), d.handleWait)
-	route(api, jobOperation("cancel", http.MethodPost, "/cancel", "Ask a job to stop; a load is rolled back"),
-		func(_ context.Context, in *jobInput) (Record, error) { return d.cancel(in.ID) })
-	route(api, jobOperation("events", http.MethodGet, "/events", "Read a job's events, for a day after its last"), d.handleEvents)
+	route(api, list, func(_ context.Context, in *listInput) (JobPage, error) {
+		return d.list(in.Cursor, in.Limit, in.State)
+	})
+	route(api, get, func(_ context.Context, in *jobInput) (Record, error) { return d.get(in.ID) })
+	route(api, wait, d.handleWait)
+	route(api, events, d.handleEvents)
+	route(api, cancel, func(_ context.Context, in *jobInput) (Record, error) { return d.cancel(in.ID) })
 	return api
 }
 
+func apiConfig() huma.Config {
+	config := huma.DefaultConfig("s3mover", "1")
+	// Of the library's extras, only /openapi.json is served.
+	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.RejectUnknownQueryParameters = true
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {
+		Type:        "http",
+		Scheme:      "bearer",
+		Description: "Needed on TCP. A Unix socket is guarded by its permissions.",
+	}}
+	config.Security = []map[string][]string{{"token": {}}}
+	return config
+}
+
 func jobOperation(id, method, path, summary string) huma.Operation {
-	return huma.Operation{OperationID: id, Method: method, Path: "/v1/jobs/{id}" + path, Summary: summary, Errors: []int{http.StatusNotFound}}
+	return huma.Operation{
+		OperationID: id,
+		Method:      method,
+		Path:        "/v1/jobs/{id}" + path,
+		Summary:     summary,
+		Errors:      []int{http.StatusNotFound},
+	}
 }
 
 func route[In, Out any](api huma.API, operation huma.Operation, handle func(context.Context, *In) (Out, error)) {
@@ -120,7 +149,7 @@ func withStatus(err error) error {
 		return huma.Error422UnprocessableEntity(err.Error())
 	case errors.Is(err, errQueueFull):
 		return huma.ErrorWithHeaders(huma.Error429TooManyRequests(err.Error()), retryLater)
-	case errors.Is(err, errDraining):
+	case errors.Is(err, errDraining), errors.Is(err, errDiskFault):
 		return huma.ErrorWithHeaders(huma.Error503ServiceUnavailable(err.Error()), retryLater)
 	}
 	return huma.Error500InternalServerError(err.Error())
@@ -132,10 +161,11 @@ func (d *Daemon) handleWait(ctx context.Context, in *waitInput) (Record, error) 
 	return d.wait(ctx, in.ID)
 }
 
-func (d *Daemon) handleEvents(_ context.Context, in *eventsInput) (page EventPage, err error) {
+func (d *Daemon) handleEvents(_ context.Context, in *eventsInput) (EventPage, error) {
 	record, err := d.get(in.ID)
-	if err == nil {
-		page.Events, page.Next, err = readEvents(d.spoolPath(record.ID), in.Offset, record.EventsEnd)
+	if err != nil {
+		return EventPage{}, err
 	}
-	return page, err
+	events, next, err := readEvents(d.spoolPath(record.ID), in.Offset, record.EventsEnd)
+	return EventPage{Events: events, Next: next}, err
 }

@@ -2,20 +2,19 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strconv"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/s3mover/s3mover/internal/settings"
 	"github.com/s3mover/s3mover/mover"
 )
 
 const (
 	tablesAtOnce = 8
+	// shortestLegacyKeep is the least that an expunge keeps an entry that records no expiry.
+	shortestLegacyKeep = 7 * 24 * time.Hour
 	// forgetMargin is how long after its last entry has expired a table is still looked after.
 	forgetMargin = 24 * time.Hour
 )
@@ -25,7 +24,12 @@ func (d *Daemon) startChores(ctx context.Context) {
 		d.every(ctx, d.config.WatchInterval, "watch "+watch.Root, func() error { return d.poll(ctx, watch) })
 	}
 	d.every(ctx, d.config.RecoverInterval, "recovery", func() error { return d.recoverTables(ctx) })
-	d.every(ctx, d.config.ExpungeInterval, "expiry", func() error { return errors.Join(d.expungeTables(ctx), d.dropOldSpools()) })
+	d.every(ctx, d.config.ExpungeInterval, "expiry", func() error { return d.expungeTables(ctx) })
+	d.every(ctx, d.config.ExpungeInterval, "events", d.dropOldSpools)
+	d.every(ctx, diskCheckInterval, "disk", func() error {
+		d.checkDisk() // It logs a fault once, and not each second.
+		return nil
+	})
 }
 
 // every runs a chore now and then after each interval, until ctx ends.
@@ -43,23 +47,34 @@ func (d *Daemon) every(ctx context.Context, interval time.Duration, name string,
 	})
 }
 
+// recoverTables finishes dead jobs. It passes over a table in which one of the daemon's own jobs may
+// have left a plan: that job will see to it, and must be able to roll it back if it is canceled.
 func (d *Daemon) recoverTables(ctx context.Context) error {
 	failed, err := d.eachTable(func(table string, _ served) error {
-		return d.runChore(ctx, mover.Job{Kind: mover.Recover, Destination: table})
+		d.mu.Lock()
+		own := d.unended(func(record Record) bool { return record.Job.Resumed || record.CancelRequested })
+		d.mu.Unlock()
+		job := mover.Job{Kind: mover.Recover, Destination: table, Routine: true}
+		if mayMeet(job, own) {
+			return nil
+		}
+		return d.runChore(ctx, job)
 	})
 	d.unrecovered.Store(failed)
 	return err
 }
 
+// expungeTables deletes the trash entries that have expired, each by its own
+// expiry, and forgets a table once none of the daemon's entries can be left.
 func (d *Daemon) expungeTables(ctx context.Context) error {
 	_, err := d.eachTable(func(table string, seen served) error {
-		keep := max(seen.KeepMinutes, d.mover.TrashInterval(mover.Job{}).Minutes())
-		if keep == 0 {
-			return nil // With the trash off, its entries are other users'.
-		}
-		job := mover.Job{Kind: mover.Expunge, Destination: table, Settings: map[string]string{settings.KeyTrashInterval: strconv.FormatFloat(keep, 'f', -1, 64)}}
-		if err := d.runChore(ctx, job); err != nil || (time.Since(seen.Last)-forgetMargin).Minutes() < keep {
+		remembered := time.Duration(seen.KeepMinutes * float64(time.Minute))
+		keep := max(remembered, d.mover.TrashInterval(mover.Job{}))
+		if err := d.runChore(ctx, mover.Job{Kind: mover.Expunge, Destination: table, Retention: keep}); err != nil {
 			return err
+		}
+		if time.Since(seen.Last)-forgetMargin < max(keep, shortestLegacyKeep) {
+			return nil
 		}
 		return d.state.forget(table, seen)
 	})
@@ -69,6 +84,9 @@ func (d *Daemon) expungeTables(ctx context.Context) error {
 // eachTable goes on past failures. It returns their number, and the first.
 func (d *Daemon) eachTable(chore func(table string, seen served) error) (int64, error) {
 	tables, err := d.state.tables()
+	if err != nil {
+		return 0, err
+	}
 	var failed atomic.Int64
 	var running errgroup.Group
 	running.SetLimit(tablesAtOnce)
@@ -81,7 +99,7 @@ func (d *Daemon) eachTable(chore func(table string, seen served) error) (int64, 
 			return nil
 		})
 	}
-	err = errors.Join(err, running.Wait())
+	err = running.Wait()
 	return failed.Load(), err
 }
 
@@ -94,7 +112,8 @@ func (d *Daemon) runChore(ctx context.Context, job mover.Job) error {
 		}
 	}})
 	if summary.Objects+summary.Recovered > 0 {
-		d.log.Info("chore done", "job", summary.Job, "kind", job.Kind, "table", job.Destination, "objects", summary.Objects, "notices", notices)
+		d.log.Info("chore done", "job", summary.Job, "kind", job.Kind, "table", job.Destination,
+			"objects", summary.Objects, "notices", notices)
 	}
 	return err
 }

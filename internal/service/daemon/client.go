@@ -45,17 +45,22 @@ type Client struct {
 
 // NewClient returns a client for unix://PATH, an http(s) URL or HOST:PORT.
 func NewClient(address, token string) *Client {
-	transport := &http.Transport{MaxIdleConnsPerHost: process.MaxClients, TLSHandshakeTimeout: process.HeaderTimeout}
-	c := &Client{base: strings.TrimSuffix(address, "/"), token: token, http: &http.Client{Transport: transport, Timeout: 2 * process.MaxWait}}
 	dialer := &net.Dialer{Timeout: process.HeaderTimeout}
-	transport.DialContext = dialer.DialContext
-	if path, onSocket := socketPath(address); onSocket {
-		c.base = "http://s3mover"
-		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return dialer.DialContext(ctx, "unix", path) }
-	} else if !strings.Contains(address, "://") {
-		c.base = "http://" + c.base
+	transport := &http.Transport{
+		DialContext:         dialer.DialContext,
+		MaxIdleConnsPerHost: process.MaxClients,
+		TLSHandshakeTimeout: process.HeaderTimeout,
 	}
-	return c
+	base := strings.TrimSuffix(address, "/")
+	if path, onSocket := socketPath(address); onSocket {
+		base = "http://s3mover"
+		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return dialer.DialContext(ctx, "unix", path)
+		}
+	} else if !strings.Contains(address, "://") {
+		base = "http://" + base
+	}
+	return &Client{base: base, token: token, http: &http.Client{Transport: transport, Timeout: 2 * process.MaxWait}}
 }
 
 // Submit returns once the daemon has stored the job.
@@ -89,50 +94,79 @@ func (c *Client) List(ctx context.Context, state State, cursor string, limit int
 
 // Follow passes a job's events and progress on, as a direct run would, until the job ends.
 func (c *Client) Follow(ctx context.Context, id string, observer mover.Observer) (Record, error) {
-	for offset := int64(0); ; {
+	waitPath := fmt.Sprint(jobPath(id), "/wait?timeout=", followInterval.Seconds())
+	var offset int64
+	for {
 		var record Record
-		if err := c.call(ctx, http.MethodGet, fmt.Sprint(jobPath(id), "/wait?timeout=", followInterval.Seconds()), nil, &record); err != nil {
+		err := c.call(ctx, http.MethodGet, waitPath, nil, &record)
+		if err != nil {
 			return record, err
 		}
 		if observer.Progress != nil {
 			observer.Progress.Total.Store(record.Progress.Total)
 			observer.Progress.Done.Store(record.Progress.Done)
 		}
-		for observer.Event != nil && offset < record.EventsEnd {
-			var page struct {
-				Events []mover.Event
-				Next   int64
-			}
-			if err := c.call(ctx, http.MethodGet, fmt.Sprint(jobPath(id), "/events?offset=", offset), nil, &page); err != nil {
-				return record, err
-			}
-			for _, event := range page.Events {
-				observer.Event(event)
-			}
-			if page.Next <= offset {
-				break
-			}
-			offset = page.Next
+		if observer.Event != nil {
+			offset, err = c.relayEvents(ctx, record, offset, observer.Event)
 		}
-		if record.Ended() {
-			return record, nil
+		if err != nil || record.Ended() {
+			return record, err
 		}
 	}
 }
 
-// Run is mover.Mover's Run, on the daemon. When ctx ends the job is canceled, and followed to its end.
-func (c *Client) Run(ctx context.Context, job mover.Job, observer mover.Observer, allEvents bool) (mover.Summary, error) {
+// relayEvents passes on the events that a job has from offset on, and returns the offset after them.
+func (c *Client) relayEvents(ctx context.Context, job Record, offset int64, relay func(mover.Event)) (int64, error) {
+	for offset < job.EventsEnd {
+		var page struct {
+			Events []mover.Event
+			Next   int64
+		}
+		path := fmt.Sprint(jobPath(job.ID), "/events?offset=", offset)
+		if err := c.call(ctx, http.MethodGet, path, nil, &page); err != nil {
+			return offset, err
+		}
+		for _, event := range page.Events {
+			relay(event)
+		}
+		if page.Next <= offset {
+			break
+		}
+		offset = page.Next
+	}
+	if job.EventsLost != "" {
+		relay(mover.Event{Type: mover.Notice, Message: "some of the job's events were not kept: " + job.EventsLost})
+	}
+	return offset, nil
+}
+
+// Run is mover.Mover's Run, on the daemon. When ctx ends the job is canceled,
+// and followed to its end for as long as the daemon answers.
+func (c *Client) Run(
+	ctx context.Context, job mover.Job, observer mover.Observer, allEvents bool,
+) (mover.Summary, error) {
 	record, err := c.Submit(ctx, job, allEvents)
 	if err != nil {
 		return mover.Summary{}, err
 	}
-	id, lasting := record.ID, context.WithoutCancel(ctx)
-	// If the cancel fails, so will following the job.
-	defer context.AfterFunc(ctx, func() { _, _ = c.Cancel(lasting, id) })()
-	if record, err = c.Follow(lasting, id, observer); err != nil {
-		return mover.Summary{Job: id}, fmt.Errorf("lost sight of job %s, which may go on (see s3mover jobs wait): %s", id, err.Error())
+	id := record.ID
+	following, stop := process.Follow(ctx, func(ctx context.Context) error {
+		_, err := c.Cancel(ctx, id)
+		return err
+	})
+	defer stop()
+	record, err = c.Follow(following, id, observer)
+	switch {
+	case err == nil:
+		return record.Result()
+	case errors.Is(context.Cause(following), process.ErrNoAnswer):
+		const message = "%w, but the daemon has not confirmed it, so the job may go on; run s3mover jobs cancel %s"
+		return mover.Summary{Job: id}, fmt.Errorf(message, mover.ErrInterrupted, id)
+	default:
+		// The cause is not wrapped: its class, such as a refusal, is not the job's.
+		const message = "lost sight of job %s, which may go on (see s3mover jobs wait): %s"
+		return mover.Summary{Job: id}, fmt.Errorf(message, id, err.Error())
 	}
-	return record.Result()
 }
 
 func jobPath(id string) string { return "/v1/jobs/" + url.PathEscape(id) }
@@ -163,10 +197,13 @@ func (c *Client) once(ctx context.Context, method, path, key string, job *mover.
 	if err != nil {
 		return mover.Refused.Err("--server: " + err.Error())
 	}
-	request.Header = http.Header{"Content-Type": {"application/json"}, "Idempotency-Key": {key}, "Authorization": {"Bearer " + c.token}}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Idempotency-Key", key)
+	request.Header.Set("Authorization", "Bearer "+c.token)
 	response, err := c.http.Do(request)
 	if err != nil {
-		return fmt.Errorf("%w (%w); check --server, and that s3mover serve is running", errTryLater, errors.Unwrap(err))
+		cause := errors.Unwrap(err)
+		return fmt.Errorf("%w (%w); check --server, and that s3mover serve is running", errTryLater, cause)
 	}
 	defer func() { _ = response.Body.Close() }()
 	c.answered.Store(true)

@@ -3,7 +3,6 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,70 +48,104 @@ type Daemon struct {
 	// submitting makes checking the key, checking the queue and storing the job one step.
 	submitting sync.Mutex
 
-	mu        sync.Mutex
-	jobs      map[string]*unfinished
-	queue     []*unfinished
+	mu sync.Mutex
+	// jobs holds those whose end is not on disk, by id.
+	jobs      map[string]*liveJob
+	queue     []*liveJob
 	running   int
 	accepting bool
+	// diskFault is why the state directory cannot be written, or nil.
+	diskFault error
 }
 
 // Serve runs a daemon until ctx ends and it has drained.
 func Serve(ctx context.Context, config Config, log *slog.Logger) (err error) {
-	if min(config.MaxJobs, config.QueueSize, config.History) < 1 || min(config.WatchInterval, config.RecoverInterval, config.ExpungeInterval) <= 0 {
-		return mover.Refused.Err("the numbers of jobs and the intervals must be positive")
-	}
 	work, interrupt := context.WithCancel(context.WithoutCancel(ctx))
 	defer interrupt()
-	d := &Daemon{config: config, log: log, work: work, jobs: map[string]*unfinished{}}
-	h, err := process.New(config.Mover, log)
+	host, err := process.New(config.Mover, log)
 	if err != nil {
 		return err
 	}
-	closeHost := sync.OnceFunc(h.Close)
+	closeHost := sync.OnceFunc(host.Close)
 	defer closeHost()
-	d.mover = h.Mover
-	d.addGauges(h.Metrics)
-	if err := cmp.Or(config.API.check(), d.checkWatches()); err != nil {
+	d := &Daemon{config: config, log: log, mover: host.Mover, work: work, jobs: map[string]*liveJob{}}
+	d.addGauges(host.Metrics)
+	if err := d.checkConfig(); err != nil {
 		return mover.Refused.Err(err.Error())
 	}
+
 	if err := os.MkdirAll(d.spoolPath(""), 0o700); err != nil {
 		return err
 	}
-	if d.state, err = openState(filepath.Join(config.StateDir, "state.db"), config.History); err != nil {
+	d.state, err = openState(filepath.Join(config.StateDir, "state.db"), config.History)
+	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, d.state.db.Close()) }()
-	if err := d.state.load(func(record Record) { d.reload(record, h.Metrics) }); err != nil {
-		return err
-	}
-	defer closeHost() // Before the state, which the API reads.
-	api, err := config.API.serve(h, d.api())
-	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
-	}
-	probes, err := h.ServeProbes(config.MetricsAddress, d.ready)
-	if err != nil {
+	defer func() {
+		closeHost() // The API reads the state, so it stops first.
+		err = errors.Join(err, d.state.db.Close())
+	}()
+	if err := d.state.load(func(record Record) { d.reload(record, host.Metrics) }); err != nil {
 		return err
 	}
 
+	api, err := config.API.serve(host, d.api())
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	probes, err := host.ServeProbesWithReason(config.MetricsAddress, d.checkReady)
+	if err != nil {
+		return err
+	}
+	d.checkDisk()
 	d.setAccepting(true)
 	log.Info("ready", "api", api, "metrics", probes)
+
 	chores, stopChores := context.WithCancel(ctx)
 	d.startChores(chores)
 	select {
 	case <-ctx.Done():
-	case err = <-h.Failed:
+	case err = <-host.Failed:
 	}
 	stopChores()
 	d.drain(interrupt)
 	return err
 }
 
+func (d *Daemon) checkConfig() error {
+	c := d.config
+	fewestJobs := min(c.MaxJobs, c.QueueSize, c.History)
+	shortestInterval := min(c.WatchInterval, c.RecoverInterval, c.ExpungeInterval)
+	if fewestJobs <= 0 || shortestInterval <= 0 {
+		return errors.New("the numbers of jobs and the intervals must be positive")
+	}
+	if err := c.API.check(); err != nil {
+		return err
+	}
+	return d.checkWatches()
+}
+
 func (d *Daemon) addGauges(measures *metrics.Metrics) {
-	measures.Gauge("jobs_queued", "Jobs accepted and not yet started.", func() int { queued, _ := d.counts(); return queued })
-	measures.Gauge("jobs_running", "Jobs under way.", func() int { _, running := d.counts(); return running })
-	measures.Gauge("job_queue_capacity", "Queued jobs at which new ones are turned away.", func() int { return d.config.QueueSize })
-	measures.Gauge("unrecovered_tables", "Tables whose last scheduled recovery failed.", func() int { return int(d.unrecovered.Load()) })
+	measures.Gauge("jobs_queued", "Jobs accepted and not yet started.", func() int {
+		queued, _ := d.counts()
+		return queued
+	})
+	measures.Gauge("jobs_running", "Jobs under way.", func() int {
+		_, running := d.counts()
+		return running
+	})
+	measures.Gauge("job_queue_capacity", "Queued jobs at which new ones are turned away.", func() int {
+		return d.config.QueueSize
+	})
+	measures.Gauge("unrecovered_tables", "Tables whose last scheduled recovery failed.", func() int {
+		return int(d.unrecovered.Load())
+	})
+	measures.Gauge("state_writable", "1 while the state directory can be written, and otherwise 0.", func() int {
+		if d.lastDiskFault() != nil {
+			return 0
+		}
+		return 1
+	})
 }
 
 // reload queues a job that an earlier process accepted and did not see the end of.
@@ -127,6 +160,16 @@ func (d *Daemon) reload(record Record, measures *metrics.Metrics) {
 	}
 }
 
+// checkReady returns why the daemon takes no new job, or nil.
+func (d *Daemon) checkReady() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.accepting {
+		return errDraining
+	}
+	return d.diskFault
+}
+
 func (d *Daemon) setAccepting(accepting bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -139,7 +182,8 @@ func (d *Daemon) drain(interrupt func()) {
 	d.setAccepting(false)
 	queued, running := d.counts()
 	d.log.Info("draining", "running", running, "queued", queued)
-	defer time.AfterFunc(d.config.DrainTimeout, interrupt).Stop()
+	timeout := time.AfterFunc(d.config.DrainTimeout, interrupt)
+	defer timeout.Stop()
 	d.workers.Wait()
 	interrupt()
 }

@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -18,76 +17,83 @@ import (
 const (
 	// maxSpool holds the events of about five million files.
 	maxSpool = 1 << 30
+	// spoolBuffer is the most bytes of one job's events that wait in memory.
+	spoolBuffer = 32 << 10
 	// eventPage is the most bytes of events in one reply.
 	eventPage = 1 << 20
 	// spoolLifetime is how long a job's events stay after its last one.
 	spoolLifetime = 24 * time.Hour
 )
 
-// spool is a file of one job's events, so that a slow reader never holds the job up.
+// spool is a file of one job's events, so that a slow reader never holds the job up. The file
+// is open only during a write, so that running jobs cost no descriptors. Most jobs never make one.
 type spool struct {
 	path string
 
-	mu   sync.Mutex
-	file *os.File
-	out  *bufio.Writer
+	mu      sync.Mutex
+	pending []byte
+	// size is that of the file after this process last wrote to it.
 	size int64
 	// err is why events are being dropped.
 	err error
 }
 
-// add opens the file at the first event: most jobs have none. A resumed job appends.
 func (s *spool) add(event mover.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.file == nil && s.err == nil {
-		s.err = s.open()
+	if s.err != nil {
+		return
 	}
-	if s.size > maxSpool && s.err == nil {
-		s.err = errors.New("there are over 1 GiB of them")
+	line, err := json.Marshal(event)
+	if err != nil {
+		s.err = err
+		return
 	}
-	if s.err == nil {
-		line, _ := json.Marshal(event)
-		_, s.err = s.out.Write(append(line, '\n'))
-		s.size += int64(len(line)) + 1
+	s.pending = append(append(s.pending, line...), '\n')
+	if len(s.pending) >= spoolBuffer {
+		s.err = s.writePending()
 	}
-}
-
-func (s *spool) open() (err error) {
-	if s.file, err = os.OpenFile(s.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
-		return err
-	}
-	s.out = bufio.NewWriter(s.file)
-	// A killed daemon may have left half a line.
-	if s.size, err = s.file.Seek(0, io.SeekEnd); s.size > 0 && err == nil {
-		s.size++
-		err = s.out.WriteByte('\n')
-	}
-	return err
 }
 
 // flush returns the offset up to which the file can be read.
 func (s *spool) flush() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.out != nil {
-		if err := s.out.Flush(); err != nil {
-			s.err = err
-		}
+	if len(s.pending) > 0 {
+		s.err = s.writePending()
 	}
 	return s.size
 }
 
-// close returns why events were dropped, if any were.
-func (s *spool) close() error {
-	s.flush()
+// fault returns why events were dropped, if any were.
+func (s *spool) fault() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	dropped := s.err
-	if s.err = fs.ErrClosed; s.file != nil {
-		return errors.Join(dropped, s.file.Close())
+	return s.err
+}
+
+// writePending appends, since a resumed job may have events already.
+func (s *spool) writePending() error {
+	lines := s.pending
+	s.pending = nil
+	if s.size > maxSpool {
+		return errors.New("there are over 1 GiB of them")
 	}
-	return dropped
+	file, err := os.OpenFile(s.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	end, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return errors.Join(err, file.Close())
+	}
+	if end > s.size {
+		// A killed daemon may have left half a line.
+		lines = append([]byte{'\n'}, lines...)
+	}
+	written, err := file.Write(lines)
+	s.size = end + int64(written)
+	return errors.Join(err, file.Close())
 }
 
 // readEvents returns the whole events from offset on, and the offset after them.
@@ -96,28 +102,37 @@ func readEvents(path string, offset, end int64) (events []json.RawMessage, next 
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return events, end, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, 0, err
 	}
 	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.NewSectionReader(file, offset, max(min(end-offset, eventPage), 0)))
+	length := max(min(end-offset, eventPage), 0)
+	data, err := io.ReadAll(io.NewSectionReader(file, offset, length))
+	if err != nil {
+		return nil, 0, err
+	}
 	data = data[:bytes.LastIndexByte(data, '\n')+1]
 	if len(data) == 0 {
-		return events, end, err
+		return events, end, nil
 	}
 	for line := range bytes.Lines(data) {
 		if json.Valid(line) {
 			events = append(events, line)
 		}
 	}
-	return events, offset + int64(len(data)), err
+	return events, offset + int64(len(data)), nil
 }
 
 // dropOldSpools deletes the events of ended jobs once they are old.
 func (d *Daemon) dropOldSpools() error {
 	entries, err := os.ReadDir(d.spoolPath(""))
 	for _, entry := range entries {
-		if info, infoErr := entry.Info(); infoErr == nil && time.Since(info.ModTime()) > spoolLifetime && d.find(entry.Name()) == nil {
+		info, infoErr := entry.Info()
+		if infoErr != nil {
+			continue // Its job has just left the history.
+		}
+		if time.Since(info.ModTime()) > spoolLifetime && d.find(entry.Name()) == nil {
 			err = errors.Join(err, os.Remove(d.spoolPath(entry.Name())))
 		}
 	}

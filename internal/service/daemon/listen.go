@@ -40,7 +40,8 @@ func (l Listen) check() error {
 	case onSocket && (path == "" || strings.HasPrefix(path, "@")):
 		return errors.New("the socket needs a path: an abstract one has no permissions")
 	case !onSocket && len(l.Token) < minTokenLength:
-		return fmt.Errorf("listening on TCP needs a token of at least %d characters, in S3MOVER_TOKEN or --token-file", minTokenLength)
+		const where = "in S3MOVER_TOKEN or --token-file"
+		return fmt.Errorf("listening on TCP needs a token of at least %d characters, %s", minTokenLength, where)
 	case (l.CertFile == "") != (l.KeyFile == "") || onSocket && l.CertFile != "":
 		return errors.New("TLS needs both --tls-cert and --tls-key, and a TCP address")
 	}
@@ -48,7 +49,7 @@ func (l Listen) check() error {
 }
 
 // serve puts the API behind its guard, and returns the address that it got.
-func (l Listen) serve(h *process.Process, api http.Handler) (_ string, err error) {
+func (l Listen) serve(host *process.Process, api http.Handler) (_ string, err error) {
 	var secure *tls.Config
 	if l.CertFile != "" {
 		// The files are read for each connection, so that a renewed certificate needs no restart.
@@ -70,7 +71,7 @@ func (l Listen) serve(h *process.Process, api http.Handler) (_ string, err error
 	if err != nil {
 		return "", err
 	}
-	h.Serve(listener, secure, api)
+	host.ServeAPI(listener, secure, api)
 	return listener.Addr().String(), nil
 }
 
@@ -85,7 +86,8 @@ func listenOnSocket(path string, mode fs.FileMode) (net.Listener, error) {
 		}
 	}
 	// The socket must never exist with wider permissions. No job is running yet to share the mask.
-	defer syscall.Umask(syscall.Umask(int(0o777 &^ mode.Perm())))
+	previous := syscall.Umask(int(0o777 &^ mode.Perm()))
+	defer syscall.Umask(previous)
 	return net.Listen("unix", path)
 }
 
@@ -93,7 +95,8 @@ func requireToken(token string, next http.Handler) http.Handler {
 	want := sha256.Sum256([]byte(token))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if got := sha256.Sum256([]byte(given)); !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+		got := sha256.Sum256([]byte(given))
+		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "the daemon's bearer token is missing or wrong; set S3MOVER_TOKEN", http.StatusUnauthorized)
 			return

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"errors"
 	"time"
 
 	"github.com/s3mover/s3mover/mover"
@@ -28,13 +29,18 @@ type Record struct {
 	Finished time.Time `json:"finished,omitzero"`
 	Progress Progress  `json:"progress"`
 
+	CancelRequested bool `json:"cancel_requested,omitempty" doc:"A job that had committed succeeds all the same."`
+
 	Summary *mover.Summary `json:"summary,omitempty"`
-	Outcome mover.Outcome  `json:"outcome,omitempty" enum:"succeeded,failed,refused,busy,interrupted" doc:"What decides the exit code of a direct run."`
+	Outcome mover.Outcome  `json:"outcome,omitempty" enum:"succeeded,failed,refused,busy,interrupted"`
 	Error   string         `json:"error,omitempty"`
+	// BadStaging is nil unless this is a failed load. The first release did not store it.
+	BadStaging *bool `json:"bad_staging,omitempty" doc:"Whether a load failed for what its staging directory holds."`
 
 	IdempotencyKey string `json:"idempotency_key,omitempty"`
-	AllEvents      bool   `json:"all_events,omitempty" doc:"Events are kept for every file, and not only for messages."`
+	AllEvents      bool   `json:"all_events,omitempty" doc:"Events are kept for every file, not only for messages."`
 	EventsEnd      int64  `json:"events_end" doc:"The offset up to which events can be read."`
+	EventsLost     string `json:"events_lost,omitempty" doc:"Why some events were not kept."`
 }
 
 // Progress counts files.
@@ -53,4 +59,20 @@ func (r Record) Result() (mover.Summary, error) {
 		summary = *r.Summary
 	}
 	return summary, r.Outcome.Err(r.Error)
+}
+
+// conclude gives the record the final state that a job's error stands for.
+func (r *Record) conclude(err error) {
+	r.Outcome, r.Finished = mover.OutcomeOf(err), time.Now().UTC()
+	switch r.Outcome {
+	case mover.Succeeded:
+		r.State = Succeeded
+	case mover.Interrupted:
+		r.State, r.Error = Canceled, err.Error()
+	default:
+		r.State, r.Error = Failed, err.Error()
+		if r.Job.Kind == mover.Load {
+			r.BadStaging = new(errors.Is(err, mover.ErrBadStaging))
+		}
+	}
 }

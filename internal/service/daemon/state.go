@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
+	"unicode/utf8"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -21,13 +23,20 @@ const (
 	formatKey    = "format"
 )
 
+// lockTimeout is how long to wait for another process to let go of the state file.
+const lockTimeout = time.Second
+
 var errNoJob = errors.New("no such job; it may have left the history")
 
 // state is what the daemon keeps on disk. A method that returns has synced its change.
 type state struct {
 	db *bolt.DB
-	// history is the most ended jobs to keep, and ended how many there are. Write transactions guard it.
-	history, ended int
+	// history is the most ended jobs to keep.
+	history int
+
+	// ending guards ended, which counts the ended jobs in the file.
+	ending sync.Mutex
+	ended  int
 }
 
 // served is a table that the daemon looks after.
@@ -37,30 +46,45 @@ type served struct {
 	KeepMinutes float64 `json:"keep_minutes"`
 }
 
+func stateFormat() format.Tag { return format.Tag{Format: "s3mover-daemon-state", Version: 1} }
+
+// openState opens or makes the state file. One that is damaged, or newer than this release, is left as it is.
 func openState(path string, history int) (*state, error) {
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second})
-	if errors.Is(err, bolterrors.ErrTimeout) {
+	db, err := openVerified(path)
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, fmt.Errorf("another daemon is using %s", path)
-	} else if err != nil {
+	case errors.Is(err, format.ErrDamaged):
+		const next = "restore it from a backup, or move it away to start without its jobs"
+		return nil, fmt.Errorf("%s is %w, and was left as it is; %s", path, err, next)
+	case err != nil:
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	if err := db.Update(prepare); err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
+	if err := prepare(db); err != nil {
+		return nil, errors.Join(fmt.Errorf("prepare %s: %w", path, err), db.Close())
 	}
 	return &state{db: db, history: history}, nil
 }
 
-func prepare(tx *bolt.Tx) error {
-	tag := format.Tag{Format: "s3mover-daemon-state", Version: 1}
-	if meta := tx.Bucket([]byte(metaBucket)); meta != nil {
-		return tag.Decode(meta.Get([]byte(formatKey)), new(format.Tag))
+// prepare gives a new file its buckets. It writes nothing to any other, so that a full disk does not stop a start.
+func prepare(db *bolt.DB) error {
+	tx, err := db.Begin(true)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if tx.Bucket([]byte(metaBucket)) != nil {
+		return nil
 	}
 	for _, name := range []string{metaBucket, jobsBucket, keysBucket, tablesBucket} {
 		if _, err := tx.CreateBucket([]byte(name)); err != nil {
 			return err
 		}
 	}
-	return put(tx, metaBucket, formatKey, tag)
+	if err := put(tx, metaBucket, formatKey, stateFormat()); err != nil {
+		return err
+	}
+	return tx.Commit()
 }
 
 func put(tx *bolt.Tx, bucket, key string, value any) error {
@@ -77,7 +101,11 @@ func get[T any](tx *bolt.Tx, bucket, key string) (value T, err error) {
 	if data == nil {
 		return value, errNoJob
 	}
-	return value, format.Damaged(json.Unmarshal(data, &value))
+	if !utf8.Valid(data) {
+		return value, format.Damaged(errors.New("a value is not text"))
+	}
+	err = json.Unmarshal(data, &value)
+	return value, format.Damaged(err)
 }
 
 // load visits every job, oldest first. It is for the start, before any other use.
@@ -88,7 +116,8 @@ func (s *state) load(visit func(Record)) error {
 			if err != nil {
 				return fmt.Errorf("job %s in %s: %w", id, s.db.Path(), err)
 			}
-			if visit(record); record.Ended() {
+			visit(record)
+			if record.Ended() {
 				s.ended++
 			}
 			return nil
@@ -105,30 +134,65 @@ func (s *state) add(record *Record, random string) error {
 		}
 		record.ID = fmt.Sprintf("%09d-%s", sequence, random)
 		if record.IdempotencyKey != "" {
-			err = put(tx, keysBucket, record.IdempotencyKey, record.ID)
-		}
-		return errors.Join(err, put(tx, jobsBucket, record.ID, record))
-	})
-}
-
-// end stores an ended job and notes its table, if any. It returns the jobs that left the history.
-func (s *state) end(record Record, table string, keep time.Duration) (evicted []string, err error) {
-	err = s.db.Update(func(tx *bolt.Tx) error {
-		if table != "" {
-			known, _ := get[served](tx, tablesBucket, table)
-			if err := put(tx, tablesBucket, table, served{record.Finished, max(known.KeepMinutes, keep.Minutes())}); err != nil {
+			if err := put(tx, keysBucket, record.IdempotencyKey, record.ID); err != nil {
 				return err
 			}
 		}
-		if evicted, err = evict(tx, s.ended+1-s.history); err != nil {
-			return err
-		}
-		s.ended += 1 - len(evicted)
 		return put(tx, jobsBucket, record.ID, record)
 	})
-	return evicted, err
 }
 
+// requestCancel marks a job, unless it has ended or left the history meanwhile.
+func (s *state) requestCancel(id string) error {
+	return s.db.Update(func(tx *bolt.Tx) error {
+		record, err := get[Record](tx, jobsBucket, id)
+		if errors.Is(err, errNoJob) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if record.Ended() {
+			return nil
+		}
+		record.CancelRequested = true
+		return put(tx, jobsBucket, id, record)
+	})
+}
+
+// end stores an ended job, whose trash is kept for keep. It returns the jobs that left the history.
+func (s *state) end(record Record, keep time.Duration) (evicted []string, err error) {
+	s.ending.Lock()
+	defer s.ending.Unlock()
+	err = s.db.Update(func(tx *bolt.Tx) error {
+		if err := noteTable(tx, record, keep); err != nil {
+			return err
+		}
+		evicted, err = evict(tx, s.ended+1-s.history)
+		if err != nil {
+			return err
+		}
+		return put(tx, jobsBucket, record.ID, record)
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.ended += 1 - len(evicted)
+	return evicted, nil
+}
+
+// noteTable adds a job's table, if it has one, to those that the daemon looks after.
+func noteTable(tx *bolt.Tx, record Record, keep time.Duration) error {
+	if record.Summary == nil || record.Summary.Table == "" {
+		return nil
+	}
+	table := record.Summary.Table
+	known, _ := get[served](tx, tablesBucket, table) // A new table starts from zero.
+	updated := served{Last: record.Finished, KeepMinutes: max(known.KeepMinutes, keep.Minutes())}
+	return put(tx, tablesBucket, table, updated)
+}
+
+// evict deletes the oldest count ended jobs, with their keys.
 func evict(tx *bolt.Tx, count int) (evicted []string, err error) {
 	jobs := tx.Bucket([]byte(jobsBucket))
 	cursor := jobs.Cursor()
@@ -148,9 +212,11 @@ func evict(tx *bolt.Tx, count int) (evicted []string, err error) {
 		}
 	}
 	for _, id := range evicted {
-		err = errors.Join(err, jobs.Delete([]byte(id)))
+		if err := jobs.Delete([]byte(id)); err != nil {
+			return nil, err
+		}
 	}
-	return evicted, err
+	return evicted, nil
 }
 
 func (s *state) job(id string) (record Record, err error) {
@@ -179,8 +245,12 @@ func (s *state) before(id string, visit func(Record) bool) error {
 			key, _ = cursor.Prev()
 		}
 		for ; key != nil; key, _ = cursor.Prev() {
-			if record, err := get[Record](tx, jobsBucket, string(key)); err != nil || !visit(record) {
+			record, err := get[Record](tx, jobsBucket, string(key))
+			if err != nil {
 				return err
+			}
+			if !visit(record) {
+				break
 			}
 		}
 		return nil
@@ -189,19 +259,24 @@ func (s *state) before(id string, visit func(Record) bool) error {
 
 func (s *state) tables() (map[string]served, error) {
 	tables := map[string]served{}
-	return tables, s.db.View(func(tx *bolt.Tx) error {
+	err := s.db.View(func(tx *bolt.Tx) error {
 		return tx.Bucket([]byte(tablesBucket)).ForEach(func(table, _ []byte) (err error) {
 			tables[string(table)], err = get[served](tx, tablesBucket, string(table))
 			return err
 		})
 	})
+	return tables, err
 }
 
 // forget drops a table, unless it has had a job since seen was read.
 func (s *state) forget(table string, seen served) error {
 	return s.db.Update(func(tx *bolt.Tx) error {
-		if now, err := get[served](tx, tablesBucket, table); err != nil || !now.Last.Equal(seen.Last) {
+		now, err := get[served](tx, tablesBucket, table)
+		if err != nil {
 			return err
+		}
+		if !now.Last.Equal(seen.Last) {
+			return nil
 		}
 		return tx.Bucket([]byte(tablesBucket)).Delete([]byte(table))
 	})

@@ -1,9 +1,11 @@
-// Package process is what a long-running s3mover has around its Mover: metrics, probes and HTTP servers.
+// Package process is what the daemon, the Temporal worker and their clients share: metrics,
+// probes, HTTP servers, and the way that a client follows a job after a signal.
 package process
 
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -14,7 +16,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"golang.org/x/net/netutil"
 
 	"github.com/s3mover/s3mover/metrics"
 	"github.com/s3mover/s3mover/mover"
@@ -23,8 +24,6 @@ import (
 )
 
 const (
-	// MaxClients is the most connections that one server holds.
-	MaxClients = 2048
 	// HeaderTimeout is what a client gets for its headers; it gets twice that for the whole request.
 	HeaderTimeout = 5 * time.Second
 	// MaxWait is the longest that a handler may take.
@@ -40,31 +39,52 @@ type Process struct {
 
 	log      *slog.Logger
 	registry *prometheus.Registry
+	clients  clientBudget
 	servers  []*http.Server
 	running  sync.WaitGroup
 }
 
 // New returns a Process that serves nothing yet. Close releases it.
-func New(config mover.Config, log *slog.Logger) (_ *Process, err error) {
+func New(config mover.Config, log *slog.Logger) (*Process, error) {
+	openFiles, err := openFileLimit()
+	if err != nil {
+		return nil, err
+	}
 	p := &Process{Failed: make(chan error, 1), log: log, registry: prometheus.NewRegistry()}
-	p.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	p.registry.MustRegister(collectors.NewGoCollector())
+	p.registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	p.Metrics = metrics.New(p.registry)
+
 	config.Monitor = p.Metrics.Monitor()
 	count := config.Monitor.Deadlock
 	config.Monitor.Deadlock = func(deadlock pool.Deadlock) {
 		count(deadlock)
 		log.Error("deadlock broken", "waits", deadlock.String())
 	}
+	// A list that is not nil confines the Mover, even if it is empty.
 	config.Allow = append([]store.Location{}, config.Allow...)
-	if p.Mover, err = mover.New(config); err != nil {
+	p.Mover, err = mover.New(config)
+	if err != nil {
 		return nil, err
 	}
 	p.Metrics.Watch(p.Mover)
+	p.clients = budgetClients(openFiles, p.Mover.MaxRequests())
 	return p, nil
 }
 
 // ServeProbes serves /metrics, /healthz and /readyz, and returns the address that it got.
+// The process is ready while ready returns true.
 func (p *Process) ServeProbes(address string, ready func() bool) (string, error) {
+	return p.ServeProbesWithReason(address, func() error {
+		if !ready() {
+			return errors.New("not taking jobs")
+		}
+		return nil
+	})
+}
+
+// ServeProbesWithReason is ServeProbes for a process that can say why it is not ready.
+func (p *Process) ServeProbesWithReason(address string, checkReady func() error) (string, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return "", fmt.Errorf("--metrics-listen: %w", err)
@@ -73,34 +93,45 @@ func (p *Process) ServeProbes(address string, ready func() bool) (string, error)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(p.registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		// These take the locks that all work passes through, and touch no store.
-		ready()
+		_ = checkReady()
 		p.Mover.Pool().Stats()
 		_, _ = fmt.Fprintln(w, "ok")
 	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !ready() {
-			http.Error(w, "not taking jobs", http.StatusServiceUnavailable)
+		if err := checkReady(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = fmt.Fprintln(w, "ok")
 	})
-	p.Serve(listener, nil, mux)
+	p.serve(limitClients(listener, p.clients.probes), mux)
 	return listener.Addr().String(), nil
 }
 
-// Serve serves in the background, over TLS unless secure is nil.
-func (p *Process) Serve(listener net.Listener, secure *tls.Config, handler http.Handler) {
-	server := &http.Server{
-		Handler: handler, MaxHeaderBytes: 16 << 10, ErrorLog: slog.NewLogLogger(p.log.Handler(), slog.LevelDebug),
-		ReadHeaderTimeout: HeaderTimeout, ReadTimeout: 2 * HeaderTimeout, WriteTimeout: MaxWait + 2*HeaderTimeout, IdleTimeout: time.Minute,
-	}
-	if listener = netutil.LimitListener(listener, MaxClients); secure != nil {
+// ServeAPI serves in the background, over TLS unless secure is nil.
+func (p *Process) ServeAPI(listener net.Listener, secure *tls.Config, handler http.Handler) {
+	if secure != nil {
 		listener = tls.NewListener(listener, secure)
+	}
+	p.serve(limitClients(listener, p.clients.api), handler)
+}
+
+func (p *Process) serve(listener *clientLimiter, handler http.Handler) {
+	server := &http.Server{
+		Handler:           handler,
+		ConnState:         listener.track,
+		ErrorLog:          slog.NewLogLogger(p.log.Handler(), slog.LevelDebug),
+		MaxHeaderBytes:    16 << 10,
+		ReadHeaderTimeout: HeaderTimeout,
+		ReadTimeout:       2 * HeaderTimeout,
+		WriteTimeout:      MaxWait + 2*HeaderTimeout,
+		IdleTimeout:       time.Minute,
 	}
 	p.servers = append(p.servers, server)
 	p.running.Go(func() {
+		err := server.Serve(listener)
 		select {
-		case p.Failed <- server.Serve(listener):
+		case p.Failed <- err:
 		default:
 		}
 	})
@@ -111,7 +142,7 @@ func (p *Process) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	for _, server := range p.servers {
-		if server.Shutdown(ctx) != nil {
+		if err := server.Shutdown(ctx); err != nil {
 			_ = server.Close()
 		}
 	}

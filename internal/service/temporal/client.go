@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/client"
@@ -16,6 +17,7 @@ import (
 	sdktemporal "go.temporal.io/sdk/temporal"
 
 	"github.com/s3mover/s3mover/internal/engine/transfer"
+	"github.com/s3mover/s3mover/internal/service/process"
 	"github.com/s3mover/s3mover/mover"
 	"github.com/s3mover/s3mover/store"
 )
@@ -28,82 +30,147 @@ const (
 	restartPatience = 5 * time.Minute
 )
 
-// Run is mover.Mover's Run, on the workers. When ctx ends the job is interrupted, and followed to its end.
+// Run is mover.Mover's Run, on the workers. When ctx ends the job is interrupted,
+// and followed to its end for as long as Temporal and a worker answer.
 func (c Connection) Run(ctx context.Context, job mover.Job, observer mover.Observer) (mover.Summary, error) {
 	start := time.Now()
-	for _, location := range []string{job.Source, job.Destination} {
-		if at, err := store.Parse(location); err == nil && at.IsLocal() {
-			return mover.Summary{}, errLocal(at)
-		} else if err != nil && location != "" {
-			// An address that does not parse may hold a secret, which must not reach the history.
-			return mover.Summary{}, mover.Refused.Err(err.Error())
-		}
+	if err := checkLocations(job); err != nil {
+		return mover.Summary{}, err
 	}
 	connected, err := c.dial(ctx, slog.New(slog.DiscardHandler))
+	if err == nil {
+		defer connected.Close()
+	}
+	if ctx.Err() != nil {
+		return mover.Summary{}, fmt.Errorf("%w; nothing was changed", mover.ErrInterrupted)
+	}
 	if err != nil {
 		return mover.Summary{}, err
 	}
-	defer connected.Close()
-	lasting := context.WithoutCancel(ctx)
-	options := client.StartWorkflowOptions{ID: "s3mover-" + strings.ToLower(rand.Text()[:12]), TaskQueue: c.TaskQueue}
-	run, err := connected.ExecuteWorkflow(lasting, options, workflowName, job)
-	if err != nil {
-		return mover.Summary{}, fmt.Errorf("start the job on Temporal: %w", err)
+
+	f := &follower{
+		client:   connected,
+		id:       "s3mover-" + strings.ToLower(rand.Text()[:12]),
+		queue:    c.TaskQueue,
+		observer: observer,
+		said:     map[string]bool{},
 	}
-	f := &follower{client: connected, id: run.GetID(), queue: c.TaskQueue, observer: observer, said: map[string]bool{}}
-	done, err := f.await(ctx, run)
+	following, stop := process.Follow(ctx, f.cancel)
+	defer stop()
+	done, err := f.execute(following, job)
+	if err != nil && errors.Is(context.Cause(following), process.ErrNoAnswer) {
+		return mover.Summary{}, f.leftBehind()
+	}
 	if err != nil {
-		return mover.Summary{}, fmt.Errorf("workflow %s did not give a result; nothing is lost, and the same command finishes the job: %w", f.id, err)
+		return mover.Summary{}, err
 	}
 	for _, event := range done.Messages.Events {
 		f.say(event)
 	}
-	if done.Messages.Omitted > 0 {
-		f.notice(fmt.Sprintf("%d more messages did not fit in the history; the workers' logs have them", done.Messages.Omitted))
+	if omitted := done.Messages.Omitted; omitted > 0 {
+		f.notice(fmt.Sprintf("%d more messages did not fit in the history; the workers' logs have them", omitted))
 	}
 	done.Tally.Summary.Seconds = time.Since(start).Round(time.Millisecond).Seconds()
 	return done.Tally.Summary, done.Outcome.Err(done.Error)
 }
 
-// follower passes on what one workflow does.
+func checkLocations(job mover.Job) error {
+	for _, location := range []string{job.Source, job.Destination} {
+		if location == "" {
+			continue
+		}
+		at, err := store.Parse(location)
+		if err != nil {
+			// An address that does not parse may hold a secret, which must not reach the history.
+			return mover.Refused.Err(err.Error())
+		}
+		if at.IsLocal() {
+			return errLocal(at)
+		}
+	}
+	return nil
+}
+
+// follower starts one workflow, and passes on what it does.
 type follower struct {
 	client    client.Client
 	id, queue string
 	observer  mover.Observer
 	// said keeps a message that was heard early, or by two attempts, from being repeated.
 	said map[string]bool
+	// canceled is true once Temporal has recorded the cancel.
+	canceled atomic.Bool
 }
 
-func (f *follower) await(ctx context.Context, run client.WorkflowRun) (done result, err error) {
-	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var following sync.WaitGroup
-	defer following.Wait()
+// cancel succeeds if Temporal has recorded the cancel, and a worker is there to act on it.
+func (f *follower) cancel(ctx context.Context) error {
+	if !f.canceled.Load() {
+		if err := f.client.CancelWorkflow(ctx, f.id, ""); err != nil {
+			return err
+		}
+		f.canceled.Store(true)
+	}
+	_, err := f.client.QueryWorkflow(ctx, f.id, "", progressQuery)
+	return err
+}
+
+// leftBehind is the error of an interrupted client that could not follow its job to the end.
+func (f *follower) leftBehind() error {
+	if f.canceled.Load() {
+		const message = "%w; workflow %s is canceled, and ends once a worker and Temporal are up"
+		return fmt.Errorf(message, mover.ErrInterrupted, f.id)
+	}
+	const message = "%w, but Temporal does not answer, so the job may go on; " +
+		"when it is up, run temporal workflow cancel --workflow-id %s"
+	return fmt.Errorf(message, mover.ErrInterrupted, f.id)
+}
+
+// execute starts the workflow, and reports on it until it has a result.
+func (f *follower) execute(ctx context.Context, job mover.Job) (result, error) {
+	options := client.StartWorkflowOptions{ID: f.id, TaskQueue: f.queue}
+	run, err := f.client.ExecuteWorkflow(ctx, options, workflowName, job)
+	if err != nil {
+		return result{}, fmt.Errorf("start the job on Temporal: %w", err)
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var looking sync.WaitGroup
+	defer looking.Wait()
 	defer stop()
-	following.Go(func() {
-		for start := time.Now(); transfer.Sleep(lasting, followInterval) == nil; {
-			f.look(lasting, time.Since(start))
+	looking.Go(func() {
+		start := time.Now()
+		for transfer.Sleep(ctx, followInterval) == nil {
+			f.look(ctx, time.Since(start))
 		}
 	})
-	following.Go(func() {
-		select {
-		case <-ctx.Done():
-			for f.client.CancelWorkflow(lasting, f.id, "") != nil && transfer.Sleep(lasting, followInterval) == nil {
-				continue
-			}
-		case <-lasting.Done():
-		}
-	})
-	for heard := time.Now(); time.Since(heard) < restartPatience; time.Sleep(followInterval) {
+	done, err := awaitResult(ctx, run)
+	if err != nil {
+		const next = "nothing is lost, and the same command finishes the job"
+		return result{}, fmt.Errorf("workflow %s did not give a result; %s: %w", f.id, next, err)
+	}
+	return done, nil
+}
+
+// awaitResult waits through a restart of the server.
+func awaitResult(ctx context.Context, run client.WorkflowRun) (result, error) {
+	heard := time.Now()
+	for {
+		var done result
 		asked := time.Now()
-		err = run.Get(lasting, &done)
-		if _, ended := errors.AsType[*sdktemporal.WorkflowExecutionError](err); ended || err == nil {
-			break
+		err := run.Get(ctx, &done)
+		_, failed := errors.AsType[*sdktemporal.WorkflowExecutionError](err)
+		if err == nil || failed {
+			return done, err
 		}
 		if time.Since(asked) > restartPatience/2 {
 			heard = time.Now() // The server was there for most of that wait.
 		}
+		if time.Since(heard) > restartPatience {
+			return done, err
+		}
+		if err := transfer.Sleep(ctx, followInterval); err != nil {
+			return done, err
+		}
 	}
-	return done, err
 }
 
 // look only informs, so it passes over whatever it cannot learn.
@@ -122,25 +189,41 @@ func (f *follower) look(ctx context.Context, waited time.Duration) {
 		}
 		return
 	}
-	var running, ended progress
+	var running progress
 	for _, pending := range state.GetPendingActivities() {
 		var beat progress
 		_ = converter.GetDefaultDataConverter().FromPayloads(pending.GetHeartbeatDetails(), &beat)
-		if running.Done, running.Total = running.Done+beat.Done, running.Total+beat.Total; beat.Notice != "" {
+		running.Done += beat.Done
+		running.Total += beat.Total
+		if beat.Notice != "" {
 			f.notice(beat.Notice)
 		}
 	}
-	if answer, err := f.client.QueryWorkflow(ctx, f.id, "", progressQuery); err == nil && answer.Get(&ended) == nil && f.observer.Progress != nil {
-		total := cmp.Or(ended.Total, running.Total)
-		f.observer.Progress.Total.Store(total)
-		f.observer.Progress.Done.Store(min(ended.Done+running.Done, total))
+	if f.observer.Progress != nil {
+		f.showProgress(ctx, running)
 	}
+}
+
+// showProgress adds the work of the running activities to that of the ended ones.
+func (f *follower) showProgress(ctx context.Context, running progress) {
+	answer, err := f.client.QueryWorkflow(ctx, f.id, "", progressQuery)
+	if err != nil {
+		return
+	}
+	var ended progress
+	if err := answer.Get(&ended); err != nil {
+		return
+	}
+	total := cmp.Or(ended.Total, running.Total)
+	f.observer.Progress.Total.Store(total)
+	f.observer.Progress.Done.Store(min(ended.Done+running.Done, total))
 }
 
 func (f *follower) notice(message string) { f.say(mover.Event{Type: mover.Notice, Message: message}) }
 
 func (f *follower) say(event mover.Event) {
-	if key := fmt.Sprint(event.Type, event.Source, event.Location, event.Message); !f.said[key] && f.observer.Event != nil {
+	key := fmt.Sprint(event.Type, event.Source, event.Location, event.Message)
+	if !f.said[key] && f.observer.Event != nil {
 		f.said[key] = true
 		f.observer.Event(event)
 	}

@@ -34,7 +34,8 @@ func (c Connection) dial(ctx context.Context, log *slog.Logger) (client.Client, 
 	defer cancel()
 	connected, err := client.DialContext(ctx, options)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach Temporal at %s (%w); check --temporal, TLS and the API key", options.HostPort, err)
+		const next = "check --temporal, TLS and the API key"
+		return nil, fmt.Errorf("cannot reach Temporal at %s (%w); %s", options.HostPort, err, next)
 	}
 	return connected, nil
 }
@@ -45,12 +46,16 @@ func (c Connection) options() (client.Options, error) {
 		return client.Options{}, err
 	}
 	profile.Address = cmp.Or(c.Address, profile.Address, client.DefaultHostPort)
-	profile.Namespace, profile.APIKey = cmp.Or(c.Namespace, profile.Namespace), cmp.Or(c.APIKey, profile.APIKey)
+	profile.Namespace = cmp.Or(c.Namespace, profile.Namespace)
+	profile.APIKey = cmp.Or(c.APIKey, profile.APIKey)
 	if c.TLS || c.CertPath+c.KeyPath+c.CAPath+c.ServerName != "" {
 		tls := cmp.Or(profile.TLS, &envconfig.ClientConfigTLS{})
-		tls.ClientCertPath, tls.ClientKeyPath = cmp.Or(c.CertPath, tls.ClientCertPath), cmp.Or(c.KeyPath, tls.ClientKeyPath)
-		tls.ServerCACertPath, tls.ServerName = cmp.Or(c.CAPath, tls.ServerCACertPath), cmp.Or(c.ServerName, tls.ServerName)
-		tls.Disabled, profile.TLS = false, tls
+		tls.Disabled = false
+		tls.ClientCertPath = cmp.Or(c.CertPath, tls.ClientCertPath)
+		tls.ClientKeyPath = cmp.Or(c.KeyPath, tls.ClientKeyPath)
+		tls.ServerCACertPath = cmp.Or(c.CAPath, tls.ServerCACertPath)
+		tls.ServerName = cmp.Or(c.ServerName, tls.ServerName)
+		profile.TLS = tls
 	}
 	return profile.ToClientOptions(envconfig.ToClientOptionsRequest{})
 }

@@ -4,13 +4,13 @@ package clitest
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -43,7 +43,8 @@ func run(m *testing.M) (int, error) {
 	defer func() { _ = os.RemoveAll(dir) }()
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	build := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", dir, "github.com/s3mover/s3mover/cmd/s3mover")
+	const command = "github.com/s3mover/s3mover/cmd/s3mover"
+	build := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", dir, command)
 	if output, err := build.CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("%w\n%s", err, output)
 	}
@@ -52,7 +53,10 @@ func run(m *testing.M) (int, error) {
 		return 0, err
 	}
 	defer endpoint.Close()
-	if err := errors.Join(os.Setenv(binaryVariable, filepath.Join(dir, "s3mover")), os.Setenv(endpointVariable, endpoint.URL)); err != nil {
+	if err := os.Setenv(binaryVariable, filepath.Join(dir, "s3mover")); err != nil {
+		return 0, err
+	}
+	if err := os.Setenv(endpointVariable, endpoint.URL); err != nil {
 		return 0, err
 	}
 	return m.Run(), nil
@@ -173,6 +177,23 @@ func (s *Shell) StartProgram(program string, args ...string) *Process {
 
 // Signal signals the process.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.Process.Signal(signal) }
+
+// Kill ends the process as kill -9 does, and waits until it is gone.
+func (p *Process) Kill() {
+	p.t.Helper()
+	p.Signal(syscall.SIGKILL)
+	p.Wait()
+}
+
+// Child returns the id of the one process that this one has started. It needs Linux.
+func (p *Process) Child() int {
+	p.t.Helper()
+	children, err := os.ReadFile(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", p.Process.Pid))
+	require.NoError(p.t, err)
+	child, err := strconv.Atoi(strings.TrimSpace(string(children)))
+	require.NoError(p.t, err)
+	return child
+}
 
 // Log returns what the process has written to stderr so far.
 func (p *Process) Log() string { return p.stderr.String() }

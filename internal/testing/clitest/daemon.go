@@ -34,9 +34,20 @@ func (s *Shell) Serve(args ...string) *Daemon {
 // StartService starts a command that logs when it is ready, and waits for that.
 func (s *Shell) StartService(args ...string) *Daemon {
 	s.T.Helper()
-	p := s.Start(append(args, "--metrics-listen", "127.0.0.1:0")...)
+	return s.Start(append(args, "--metrics-listen", "127.0.0.1:0")...).AwaitReady()
+}
+
+// AwaitReady waits until a serve or worker has logged its addresses.
+func (p *Process) AwaitReady() *Daemon {
+	p.t.Helper()
 	match := p.AwaitLog(readyPattern)
-	return &Daemon{p, match[1], match[2]}
+	return &Daemon{Process: p, API: match[1], Metrics: match[2]}
+}
+
+// AwaitText waits until stderr contains text.
+func (p *Process) AwaitText(text string) {
+	p.t.Helper()
+	p.AwaitLog(regexp.MustCompile(regexp.QuoteMeta(text)))
 }
 
 // AwaitLog waits until stderr matches, and returns the submatches.
@@ -62,7 +73,8 @@ type Reply struct {
 // Call sends an API request with the token. Headers are pairs of name and value.
 func (d *Daemon) Call(method, path, body string, headers ...string) Reply {
 	d.t.Helper()
-	return d.send(method, "http://"+d.API+path, body, append([]string{"Authorization", "Bearer " + Token, "Content-Type", "application/json"}, headers...))
+	usual := []string{"Authorization", "Bearer " + Token, "Content-Type", "application/json"}
+	return d.send(method, "http://"+d.API+path, body, append(usual, headers...))
 }
 
 // Probe asks the metrics listener.
@@ -104,6 +116,13 @@ func (d *Daemon) Submit(job string, headers ...string) string {
 	reply := d.Call(http.MethodPost, "/v1/jobs", job, headers...)
 	require.Equal(d.t, http.StatusAccepted, reply.Status, reply.Text)
 	return reply.JSON["id"].(string)
+}
+
+// Cancel asks a job to stop, which the daemon must acknowledge.
+func (d *Daemon) Cancel(id string) {
+	d.t.Helper()
+	reply := d.Call(http.MethodPost, "/v1/jobs/"+id+"/cancel", "")
+	require.Equal(d.t, http.StatusOK, reply.Status, reply.Text)
 }
 
 // Ends waits for a job, which must end in this state, and returns it.
