@@ -36,7 +36,7 @@ Locations are s3:// (or s3a://, s3n://) or hdfs:// addresses, and local paths. I
 stopped in any way, run it again to finish it.
 
 Exit codes: 0 done; 1 failed, in whole or part; 2 refused, nothing changed;
-3 gave up waiting for another job; 130 or 143 interrupted.`,
+3 gave up waiting for another job; 130 or 143 interrupted; 134 crashed.`,
 		Example: `  s3mover load --overwrite s3://lake/staging/run42 s3://lake/warehouse/sales
   s3mover undo s3://lake/warehouse/sales`,
 		Version: version(), SilenceUsage: true, SilenceErrors: true,
@@ -53,16 +53,35 @@ Exit codes: 0 done; 1 failed, in whole or part; 2 refused, nothing changed;
 	flags.StringVar(&a.threads, "threads", "", "at most `N` requests in flight; 0 is serial (default adaptive)")
 	flags.BoolVar(&a.printer.JSON, "json", false, "print one JSON record a line, ending with a summary")
 	flags.BoolVarP(&a.printer.Quiet, "quiet", "q", false, "print only errors and what was asked for")
-	root.AddCommand(a.spreads(a.moveCommand()), a.spreads(a.loadCommand()), a.undoCommand(), a.recoverCommand(),
-		a.spreads(a.removeCommand()), a.trashCommand(), a.listCommand(), a.statCommand(), a.spreads(a.repairCommand()), a.scratchCommand(),
-		a.configCommand(), a.serveCommand(), a.jobsCommand(), a.workerCommand())
+	root.AddCommand(
+		a.distributed(a.moveCommand()),
+		a.distributed(a.loadCommand()),
+		a.distributed(a.removeCommand()),
+		a.distributed(a.repairCommand()),
+		a.undoCommand(),
+		a.recoverCommand(),
+		a.trashCommand(),
+		a.listCommand(),
+		a.statCommand(),
+		a.scratchCommand(),
+		a.configCommand(),
+		a.serveCommand(),
+		a.jobsCommand(),
+		a.workerCommand(),
+	)
 	return root
 }
 
 // config turns the flags into a Mover's configuration.
 func (a *app) config() (mover.Config, error) {
 	a.parsed = true
-	config := mover.Config{Files: a.files, Environ: os.Environ(), Profile: a.profile, Set: map[string]string{}, Flags: map[string]string{}}
+	config := mover.Config{
+		Files:   a.files,
+		Environ: os.Environ(),
+		Profile: a.profile,
+		Set:     map[string]string{},
+		Flags:   map[string]string{},
+	}
 	for _, pair := range a.set {
 		key, value, found := strings.Cut(pair, "=")
 		if !found {
@@ -70,7 +89,12 @@ func (a *app) config() (mover.Config, error) {
 		}
 		config.Set[key] = value
 	}
-	for key, value := range map[string]string{settings.KeyEndpoint: a.endpoint, settings.KeyCatalog: a.catalog, settings.KeyMoveThreads: a.threads} {
+	flags := map[string]string{
+		settings.KeyEndpoint:    a.endpoint,
+		settings.KeyCatalog:     a.catalog,
+		settings.KeyMoveThreads: a.threads,
+	}
+	for key, value := range flags {
 		if value != "" {
 			config.Flags[key] = value
 		}
@@ -97,7 +121,8 @@ func addPurgeAndAllowEmpty(cmd *cobra.Command, job *mover.Job) {
 }
 
 func (a *app) addTable(cmd *cobra.Command, job *mover.Job) {
-	cmd.Flags().StringVar(&job.Table, "table", "", "the table's name in the catalog, as `DB.TABLE`, in place of its location")
+	cmd.Flags().StringVar(&job.Table, "table", "",
+		"the table's name in the catalog, as `DB.TABLE`, in place of its location")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		// An undo knows its load's table.
 		if a.catalog != "" && job.Table == "" && job.Kind != mover.Undo {

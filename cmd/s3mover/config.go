@@ -13,17 +13,23 @@ func (a *app) configCommand() *cobra.Command {
 		Example: `  s3mover config --conf /etc/hive/conf/hive-site.xml --set hive.mv.files.threads=40`,
 		Args:    arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			var m *mover.Mover
-			config, err := a.config()
-			if err == nil {
-				m, err = mover.New(config)
-			}
-			if err == nil {
-				defer m.Close()
-				a.printer.Settings(m.Settings())
-			}
-			a.printer.Summary("", mover.Summary{}, err)
+			err := a.printSettings()
+			a.printer.Summary(mover.Job{}, mover.Summary{}, err)
 			return err
 		},
 	}
+}
+
+func (a *app) printSettings() error {
+	config, err := a.config()
+	if err != nil {
+		return err
+	}
+	m, err := mover.New(config)
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	a.printer.Settings(m.Settings())
+	return nil
 }

@@ -20,8 +20,9 @@ func TestGeneratedDocs(t *testing.T) {
 	api, err := daemon.OpenAPI()
 	require.NoError(t, err)
 	root := (&app{printer: terminal.NewPrinter(nil, nil)}).command()
+	commonFlags := "\n## Flags of every command\n\n```text\n" + root.PersistentFlags().FlagUsages() + "```\n"
 	for page, generated := range map[string]string{
-		"commands.md":  "\n## Flags of every command\n\n```text\n" + root.PersistentFlags().FlagUsages() + "```\n" + commandReference(root),
+		"commands.md":  commonFlags + commandReference(root),
 		"settings.md":  settingsReference(),
 		"openapi.yaml": string(api),
 	} {
@@ -33,7 +34,8 @@ func TestGeneratedDocs(t *testing.T) {
 			mark = "# " + generatedMark + "\n"
 		}
 		written, _, _ := strings.Cut(string(current), mark)
-		if want := written + mark + generated; os.Getenv("UPDATE_DOCS") != "" {
+		want := written + mark + generated
+		if os.Getenv("UPDATE_DOCS") != "" {
 			require.NoError(t, os.WriteFile(path, []byte(want), 0o644))
 		} else {
 			require.Equal(t, want, string(current), "run make docs")
@@ -51,9 +53,10 @@ func commandReference(parent *cobra.Command) (text string) {
 		if about == "" {
 			about = cmd.Short + "."
 		}
-		flags := cmd.NonInheritedFlags().FlagUsages()
-		text += fmt.Sprintf("\n## %s\n\n%s\n\n```text\n%s\n\n%s\n```\n", strings.TrimPrefix(cmd.CommandPath(), "s3mover "), about,
-			strings.TrimSpace(cmd.UseLine()+"\n"+flags), strings.ReplaceAll(cmd.Example, "  s3mover", "$ s3mover"))
+		name := strings.TrimPrefix(cmd.CommandPath(), "s3mover ")
+		usage := strings.TrimSpace(cmd.UseLine() + "\n" + cmd.NonInheritedFlags().FlagUsages())
+		examples := strings.ReplaceAll(cmd.Example, "  s3mover", "$ s3mover")
+		text += fmt.Sprintf("\n## %s\n\n%s\n\n```text\n%s\n\n%s\n```\n", name, about, usage, examples)
 	}
 	return text
 }

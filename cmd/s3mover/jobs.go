@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
@@ -14,25 +13,26 @@ import (
 // jobsPerPage is the most that the API gives at once.
 const jobsPerPage = 1000
 
+// jobAction is what a subcommand of jobs does with the daemon and its arguments.
+type jobAction func(ctx context.Context, client *daemon.Client, args []string) error
+
 func (a *app) jobsCommand() *cobra.Command {
-	cmd := parent("jobs list|show|wait|cancel", "List, follow and cancel a daemon's jobs", `  s3mover jobs list --state failed`)
-	cmd.AddCommand(a.jobsListCommand(),
-		a.jobCommand("show ID", "Show a job, with its progress", 1, func(ctx context.Context, client *daemon.Client, args []string) error {
-			return a.showJob(client.Get(ctx, args[0]))
-		}),
+	const example = `  s3mover jobs list --state failed`
+	cmd := parent("jobs list|show|wait|cancel", "List, follow and cancel a daemon's jobs", example)
+	cmd.AddCommand(
+		a.jobsListCommand(),
+		a.jobCommand("show ID", "Show a job, with its progress", 1, a.showJob),
 		a.jobCommand("wait ID", "Follow a job to its end, and exit as a direct run would", 1, a.followJob),
-		a.jobCommand("cancel ID", "Stop a job, and wait until it has; a load is rolled back", 1, func(ctx context.Context, client *daemon.Client, args []string) error {
-			if _, err := client.Cancel(ctx, args[0]); err != nil {
-				return err
-			}
-			return a.showJob(client.Follow(ctx, args[0], mover.Observer{}))
-		}))
+		a.jobCommand("cancel ID", "Stop a job, and wait until it has; a load is rolled back", 1, a.cancelJob),
+	)
 	return cmd
 }
 
-func (a *app) jobCommand(use, short string, args int, run func(context.Context, *daemon.Client, []string) error) *cobra.Command {
+func (a *app) jobCommand(use, short string, args int, action jobAction) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: use, Short: short, Args: arguments(args, args),
+		Use:     use,
+		Short:   short,
+		Args:    arguments(args, args),
 		Example: "  s3mover jobs " + strings.Replace(use, "ID", "000000042-k3v7qmxa", 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			client, err := a.client()
@@ -40,42 +40,66 @@ func (a *app) jobCommand(use, short string, args int, run func(context.Context, 
 				return err
 			}
 			a.parsed = true
-			return run(cmd.Context(), client, args)
+			return action(cmd.Context(), client, args)
 		},
 	}
-	a.addServer(cmd.Flags(), "the daemon's `ADDRESS`: unix://PATH or an http(s) URL (default the socket in ~/.local/state/s3mover)")
+	a.addServer(cmd.Flags(),
+		"the daemon's `ADDRESS`: unix://PATH or an http(s) URL (default the socket in ~/.local/state/s3mover)")
 	return cmd
 }
 
 func (a *app) jobsListCommand() *cobra.Command {
 	var state string
 	var limit int
-	cmd := a.jobCommand("list", "List jobs, newest first", 0, func(ctx context.Context, client *daemon.Client, _ []string) (err error) {
-		for page, left := (daemon.JobPage{}), limit; left > 0; left -= len(page.Jobs) {
-			if page, err = client.List(ctx, daemon.State(state), page.Next, min(left, jobsPerPage)); err != nil {
-				break
-			}
-			for _, record := range page.Jobs {
-				a.printer.Job(record)
-			}
-			if page.Next == "" {
-				break
-			}
-		}
-		a.printer.Summary("", mover.Summary{}, err)
+	list := func(ctx context.Context, client *daemon.Client, _ []string) error {
+		err := a.listJobs(ctx, client, daemon.State(state), limit)
+		a.printer.Summary(mover.Job{}, mover.Summary{}, err)
 		return err
-	})
-	cmd.Flags().StringVar(&state, "state", "", "only jobs in this `STATE`: queued, running, succeeded, failed or canceled")
-	cmd.Flags().IntVar(&limit, "limit", 100, "at most `N` jobs")
+	}
+	cmd := a.jobCommand("list", "List jobs, newest first", 0, list)
+	flags := cmd.Flags()
+	flags.StringVar(&state, "state", "", "only jobs in this `STATE`: queued, running, succeeded, failed or canceled")
+	flags.IntVar(&limit, "limit", 100, "at most `N` jobs")
 	return cmd
 }
 
-func (a *app) showJob(record daemon.Record, err error) error {
-	summary, _ := record.Result()
+func (a *app) listJobs(ctx context.Context, client *daemon.Client, state daemon.State, limit int) error {
+	cursor := ""
+	for limit > 0 {
+		page, err := client.List(ctx, state, cursor, min(limit, jobsPerPage))
+		if err != nil {
+			return err
+		}
+		for _, record := range page.Jobs {
+			a.printer.Job(record)
+		}
+		if page.Next == "" {
+			break
+		}
+		cursor = page.Next
+		limit -= len(page.Jobs)
+	}
+	return nil
+}
+
+func (a *app) showJob(ctx context.Context, client *daemon.Client, args []string) error {
+	return a.printJob(client.Get(ctx, args[0]))
+}
+
+func (a *app) cancelJob(ctx context.Context, client *daemon.Client, args []string) error {
+	record, err := client.Cancel(ctx, args[0])
+	if err == nil {
+		record, err = client.Follow(ctx, args[0], mover.Observer{})
+	}
+	return a.printJob(record, err)
+}
+
+func (a *app) printJob(record daemon.Record, err error) error {
 	if err == nil {
 		a.printer.Job(record)
 	}
-	a.printer.Summary("", summary, err)
+	summary, _ := record.Result()
+	a.printer.Summary(mover.Job{}, summary, err)
 	return err
 }
 
@@ -88,8 +112,10 @@ func (a *app) followJob(ctx context.Context, client *daemon.Client, args []strin
 		record, err = client.Follow(ctx, args[0], mover.Observer{Event: a.printer.Event, Progress: &progress})
 		stop()
 	}
-	summary, outcome := record.Result()
-	err = cmp.Or(err, outcome)
-	a.printer.Summary(record.Job.Kind, summary, err)
+	summary, jobErr := record.Result()
+	if err == nil {
+		err = jobErr
+	}
+	a.printer.Summary(record.Job, summary, err)
 	return err
 }

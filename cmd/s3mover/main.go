@@ -2,18 +2,14 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
-
-	"golang.org/x/term"
 
 	"github.com/s3mover/s3mover/internal/terminal"
 	"github.com/s3mover/s3mover/mover"
@@ -28,6 +24,10 @@ const (
 )
 
 func main() {
+	abortOnCrash()
+	if os.Getpid() == 1 {
+		os.Exit(runAsChild())
+	}
 	ballast := tuneCollector()
 	code := run()
 	runtime.KeepAlive(ballast)
@@ -38,53 +38,39 @@ func run() int {
 	ctx, stop := watchSignals()
 	defer stop()
 	app := &app{printer: terminal.NewPrinter(os.Stdout, os.Stderr)}
+	defer app.printer.CloseMessages(ctx)
+
 	err := app.command().ExecuteContext(ctx)
-	if flushErr := app.printer.Flush(); err == nil && flushErr != nil {
-		err = fmt.Errorf("write the result: %w", flushErr)
+	outputErr := app.printer.CloseResults(ctx)
+	if err == nil && outputErr != nil {
+		err = fmt.Errorf("the command is done, but its output is incomplete: %w", outputErr)
 	}
-	if err == nil {
+	switch {
+	case err == nil:
 		return 0
-	}
-	message := err.Error()
-	if !app.parsed {
-		message = strings.Join(strings.Fields(message), " ") // Cobra's suggestions span lines.
-	}
-	app.printer.Log(message)
-	if !app.parsed {
+	case !app.parsed:
+		app.printer.Log(strings.Join(strings.Fields(err.Error()), " ")) // Cobra's suggestions span lines.
 		return exitRefused
+	default:
+		app.printer.Log(err.Error())
+		return exitCode(ctx, err)
 	}
-	if received, signalled := errors.AsType[signalError](context.Cause(ctx)); signalled && errors.Is(err, mover.ErrInterrupted) {
-		return exitSignal + int(received.signal)
-	}
-	return cmp.Or(map[mover.Outcome]int{
-		mover.Refused: exitRefused, mover.Busy: exitBusy, mover.Interrupted: exitSignal + int(syscall.SIGINT),
-	}[mover.OutcomeOf(err)], exitFailed)
 }
 
-type signalError struct{ signal syscall.Signal }
-
-func (e signalError) Error() string { return e.signal.String() }
-
-// watchSignals ends the context at the first signal, and the process at the second.
-func watchSignals() (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	go func() {
-		for received := range signals {
-			number := received.(syscall.Signal)
-			if ctx.Err() != nil {
-				os.Exit(exitSignal + int(number))
-			}
-			if term.IsTerminal(int(os.Stderr.Fd())) {
-				fmt.Fprintln(os.Stderr, "s3mover: stopping at the next safe point; signal again to stop at once")
-			}
-			cancel(signalError{number})
-		}
-	}()
-	return ctx, func() {
-		signal.Stop(signals)
-		close(signals)
+func exitCode(ctx context.Context, err error) int {
+	outcome := mover.OutcomeOf(err)
+	received, signalled := errors.AsType[signalError](context.Cause(ctx))
+	switch {
+	case outcome == mover.Refused:
+		return exitRefused
+	case outcome == mover.Busy:
+		return exitBusy
+	case outcome == mover.Interrupted && signalled:
+		return exitSignal + int(received.signal)
+	case outcome == mover.Interrupted:
+		return exitSignal + int(syscall.SIGINT)
+	default:
+		return exitFailed
 	}
 }
 

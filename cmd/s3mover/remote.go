@@ -36,43 +36,67 @@ func (a *app) token() (string, error) {
 
 func (a *app) client() (*daemon.Client, error) {
 	token, err := a.token()
-	return daemon.NewClient(cmp.Or(a.server, defaultSocket(defaultStateDir())), token), err
+	if err != nil {
+		return nil, err
+	}
+	return daemon.NewClient(cmp.Or(a.server, defaultSocket(defaultStateDir())), token), nil
 }
 
 func defaultStateDir() string {
-	return filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(os.Getenv("HOME"), ".local", "state")), "s3mover")
+	states := cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(os.Getenv("HOME"), ".local", "state"))
+	return filepath.Join(states, "s3mover")
 }
 
 func defaultSocket(stateDir string) string { return "unix://" + filepath.Join(stateDir, "api.sock") }
 
-// remoteRunner sends the settings of job scope. Files and the environment may hold
-// others for direct runs, but on the command line those are a mistake.
+// remoteRunner runs jobs on the daemon or on Temporal.
 func (a *app) remoteRunner(config mover.Config) (runner, error) {
 	if a.profile != "" || a.metricsFile != "" {
-		return nil, errors.New("a daemon or worker has its own credentials and metrics, so leave out --profile and --metrics-file")
+		const why = "a daemon or worker has its own credentials and metrics"
+		return nil, errors.New(why + ", so leave out --profile and --metrics-file")
 	}
-	local, err := settings.Load(settings.Sources{Files: config.Files, Environ: config.Environ, Set: config.Set, Flags: config.Flags})
+	sent, err := settingsToSend(config)
 	if err != nil {
 		return nil, err
 	}
-	own := map[string]string{}
+	client, err := a.client()
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context, job mover.Job, observer mover.Observer) (mover.Summary, error) {
+		job.Settings = jobSettings(job.Kind, sent, config.Set)
+		if a.temporal.Address != "" {
+			return a.temporal.Run(ctx, job, observer)
+		}
+		job.Source, job.Destination = absolute(job.Source), absolute(job.Destination)
+		allEvents := a.printer.JSON && !a.printer.Quiet
+		return client.Run(ctx, job, observer, allEvents)
+	}, nil
+}
+
+// settingsToSend returns the settings of job scope. Files and the environment may
+// hold others for direct runs, but on the command line those are a mistake.
+func settingsToSend(config mover.Config) (map[string]string, error) {
+	sources := settings.Sources{Files: config.Files, Environ: config.Environ, Set: config.Set, Flags: config.Flags}
+	local, err := settings.Load(sources)
+	if err != nil {
+		return nil, err
+	}
+	sent := map[string]string{}
 	for _, entry := range local.Entries() {
 		if entry.Scope == settings.Job && local.IsSet(entry.Key) {
-			own[entry.Key] = entry.Value
+			sent[entry.Key] = entry.Value
 		} else if local.OnCommandLine(entry.Key) {
 			return nil, fmt.Errorf("%s is fixed when a daemon or worker starts, and a job cannot set it", entry.Key)
 		}
 	}
-	client, err := a.client()
-	return func(ctx context.Context, job mover.Job, observer mover.Observer) (mover.Summary, error) {
-		if job.Settings = own; a.temporal.Address != "" {
-			return a.temporal.Run(ctx, job, observer)
-		}
-		for _, location := range []*string{&job.Source, &job.Destination} {
-			if at, err := store.Parse(*location); err == nil && at.IsLocal() {
-				*location = at.String()
-			}
-		}
-		return client.Run(ctx, job, observer, a.printer.JSON && !a.printer.Quiet)
-	}, err
+	return sent, nil
+}
+
+// absolute resolves a local path here, since the daemon has another working directory.
+func absolute(location string) string {
+	if at, err := store.Parse(location); err == nil && at.IsLocal() {
+		return at.String()
+	}
+	return location
 }

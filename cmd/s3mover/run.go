@@ -3,12 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/s3mover/s3mover/internal/settings"
 	"github.com/s3mover/s3mover/metrics"
 	"github.com/s3mover/s3mover/mover"
 )
@@ -16,10 +17,11 @@ import (
 // writes adds the flags of a command that changes data, and makes it run job.
 // Its arguments fill the fields, in order; the last optional ones may be left out.
 func (a *app) writes(cmd *cobra.Command, job *mover.Job, optional int, fields ...*string) *cobra.Command {
-	cmd.Flags().BoolVar(&job.DryRun, "dry-run", false, "print the plan and change nothing")
-	cmd.Flags().StringVar(&job.Wait, "wait", "", "wait this `DURATION` for other jobs on the same partitions (default 10m)")
-	cmd.Flags().StringVar(&a.metricsFile, "metrics-file", "", "write Prometheus metrics to this `FILE` at the end")
-	a.addServer(cmd.Flags(), "run the job on the daemon at this `ADDRESS`: unix://PATH or an http(s) URL")
+	flags := cmd.Flags()
+	flags.BoolVar(&job.DryRun, "dry-run", false, "print the plan and change nothing")
+	flags.StringVar(&job.Wait, "wait", "", "wait this `DURATION` for other jobs on the same partitions (default 10m)")
+	flags.StringVar(&a.metricsFile, "metrics-file", "", "write Prometheus metrics to this `FILE` at the end")
+	a.addServer(flags, "run the job on the daemon at this `ADDRESS`: unix://PATH or an http(s) URL")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if job.Table != "" && job.Kind == mover.Undo {
 			fields = fields[1:]
@@ -32,39 +34,49 @@ func (a *app) writes(cmd *cobra.Command, job *mover.Job, optional int, fields ..
 		for i, arg := range args {
 			*fields[i] = arg
 		}
-		// A reader that goes away must not kill a job halfway.
-		signal.Ignore(syscall.SIGPIPE)
-		var progress mover.Progress
 		a.printer.DryRun = job.DryRun
-		return a.runJobs(cmd, &progress, *job)
+		if !job.DryRun {
+			a.outlastReaders()
+		}
+		return a.runJobs(cmd, new(mover.Progress), *job)
 	}
 	return cmd
+}
+
+// outlastReaders keeps a reader of our output that stalls or goes away from stopping a job halfway.
+func (a *app) outlastReaders() {
+	signal.Ignore(syscall.SIGPIPE)
+	a.printer.Decouple()
 }
 
 // runner runs jobs, in this process or elsewhere.
 type runner func(context.Context, mover.Job, mover.Observer) (mover.Summary, error)
 
-// runJobs runs jobs of one kind in turn, and prints one summary for them all. Only those that write have progress.
+// runJobs runs jobs of one kind in order, and prints one summary for them all. Only those that write have progress.
 func (a *app) runJobs(cmd *cobra.Command, progress *mover.Progress, jobs ...mover.Job) error {
 	var total mover.Summary
-	err := a.withRunner(func(run runner) (err error) {
+	err := a.withRunner(func(run runner) error {
 		if progress != nil {
-			defer a.printer.ShowProgress(progress)()
+			stop := a.printer.ShowProgress(progress)
+			defer stop()
 		}
-		for i := 0; i < len(jobs) && err == nil; i++ {
-			earlier := total
-			total, err = run(cmd.Context(), jobs[i], mover.Observer{Event: a.printer.Event, Progress: progress})
-			total.Objects += earlier.Objects
-			total.Bytes += earlier.Bytes
-			total.Requests += earlier.Requests
-			total.Seconds += earlier.Seconds
+		for _, job := range jobs {
+			summary, err := run(cmd.Context(), job, mover.Observer{Event: a.printer.Event, Progress: progress})
+			summary.Objects += total.Objects
+			summary.Bytes += total.Bytes
+			summary.Requests += total.Requests
+			summary.Seconds += total.Seconds
+			total = summary
+			if err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
-	if progress != nil && mover.OutcomeOf(err) == mover.Refused && total.Recovered == 0 && !strings.Contains(err.Error(), "nothing was changed") {
+	if progress != nil && mover.OutcomeOf(err) == mover.Refused {
 		err = fmt.Errorf("%w (nothing was changed)", err)
 	}
-	a.printer.Summary(jobs[0].Kind, total, err)
+	a.printer.Summary(jobs[0], total, err)
 	return err
 }
 
@@ -74,13 +86,19 @@ func (a *app) withRunner(use func(runner) error) error {
 		return err
 	}
 	// A dry run prints a line for each file, which a workflow has no room for.
-	if a.server != "" || a.temporal.Address != "" && !a.printer.DryRun {
-		run, err := a.remoteRunner(config)
-		if err != nil {
-			return mover.Refused.Err(err.Error())
-		}
-		return use(run)
+	onTemporal := a.temporal.Address != "" && !a.printer.DryRun
+	if a.server == "" && !onTemporal {
+		return a.withMover(config, use)
 	}
+	run, err := a.remoteRunner(config)
+	if err != nil {
+		return mover.Refused.Err(err.Error())
+	}
+	return use(run)
+}
+
+// withMover runs jobs in this process, and then writes the --metrics-file.
+func (a *app) withMover(config mover.Config, use func(runner) error) error {
 	var textfile *metrics.Textfile
 	if a.metricsFile != "" {
 		textfile = metrics.NewTextfile(a.metricsFile)
@@ -91,10 +109,33 @@ func (a *app) withRunner(use func(runner) error) error {
 		return err
 	}
 	defer m.Close()
-	if err = use(m.Run); textfile != nil {
-		if writeErr := textfile.Write(); writeErr != nil && err == nil {
-			return fmt.Errorf("the job is done, but --metrics-file was not written: %w", writeErr)
-		}
+	err = use(func(ctx context.Context, job mover.Job, observer mover.Observer) (mover.Summary, error) {
+		job.Settings = jobSettings(job.Kind, nil, config.Set)
+		return m.Run(ctx, job, observer)
+	})
+	if textfile == nil {
+		return err
+	}
+	writeErr := textfile.Write()
+	if err == nil && writeErr != nil {
+		return fmt.Errorf("the job is done, but --metrics-file was not written: %w", writeErr)
 	}
 	return err
+}
+
+// jobSettings returns a job's own settings, given those that it inherits and those of --set.
+//
+// An expunge's own fs.trash.interval overrides the expiry that each trash entry has
+// recorded. So it comes from --set alone, and never from a file or the environment.
+func jobSettings(kind mover.Kind, inherited, set map[string]string) map[string]string {
+	if kind != mover.Expunge {
+		return inherited
+	}
+	own := map[string]string{}
+	maps.Copy(own, inherited)
+	delete(own, settings.KeyTrashInterval)
+	if interval := set[settings.KeyTrashInterval]; interval != "" {
+		own[settings.KeyTrashInterval] = interval
+	}
+	return own
 }

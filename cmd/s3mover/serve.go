@@ -39,7 +39,8 @@ after a restart. Logs go to stderr, as JSON with --json.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&config.StateDir, "state-dir", "", "the `DIR` that keeps the jobs (default ~/.local/state/s3mover)")
-	flags.StringVar(&config.API.Address, "listen", "", "the API's `ADDRESS`: unix://PATH, or HOST:PORT with a token (default api.sock in the state directory)")
+	flags.StringVar(&config.API.Address, "listen", "",
+		"the API's `ADDRESS`: unix://PATH, or HOST:PORT with a token (default api.sock in the state directory)")
 	flags.StringVar(&text.socketMode, "socket-mode", "0600", "the socket's permissions, as an octal `MODE`")
 	flags.StringVar(&config.API.CertFile, "tls-cert", "", "serve the API over TLS, with this certificate `FILE`")
 	flags.StringVar(&config.API.KeyFile, "tls-key", "", "the certificate's key `FILE`")
@@ -48,19 +49,25 @@ after a restart. Logs go to stderr, as JSON with --json.`,
 	flags.IntVar(&config.MaxJobs, "max-jobs", 256, "run `N` jobs at once")
 	flags.IntVar(&config.QueueSize, "queue-size", 1000, "answer 429 when `N` more are waiting")
 	flags.IntVar(&config.History, "history", 10_000, "remember `N` ended jobs")
-	flags.DurationVar(&config.DrainTimeout, "drain-timeout", 20*time.Second, "after SIGTERM, let running jobs go on this long")
-	flags.StringArrayVar(&text.watches, "watch", nil, "load each directory under ROOT once it has a _SUCCESS: `ROOT,TABLE[,overwrite]`")
+	flags.DurationVar(&config.DrainTimeout, "drain-timeout", 20*time.Second,
+		"after SIGTERM, let running jobs go on this long")
+	flags.StringArrayVar(&text.watches, "watch", nil,
+		"load each directory under ROOT once it has a _SUCCESS: `ROOT,TABLE[,overwrite]`")
 	flags.DurationVar(&config.WatchInterval, "watch-interval", 10*time.Second, "how often to look at watched roots")
-	flags.DurationVar(&config.RecoverInterval, "recover-interval", 5*time.Minute, "how often to recover the dead jobs of served tables")
-	flags.DurationVar(&config.ExpungeInterval, "expunge-interval", time.Hour, "how often to expunge their expired trash")
+	flags.DurationVar(&config.RecoverInterval, "recover-interval", 5*time.Minute,
+		"how often to recover the dead jobs of served tables")
+	flags.DurationVar(&config.ExpungeInterval, "expunge-interval", time.Hour,
+		"how often to expunge their expired trash")
 	return cmd
 }
 
 func (a *app) completeServe(config *daemon.Config, text serveFlags) (err error) {
-	if config.Mover, err = a.confinedConfig(text.allow); err != nil {
+	config.Mover, err = a.confinedConfig(text.allow)
+	if err != nil {
 		return err
 	}
-	if config.API.Token, err = a.token(); err != nil {
+	config.API.Token, err = a.token()
+	if err != nil {
 		return err
 	}
 	config.StateDir = cmp.Or(config.StateDir, defaultStateDir())

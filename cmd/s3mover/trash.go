@@ -7,9 +7,11 @@ import (
 )
 
 func (a *app) trashCommand() *cobra.Command {
-	cmd := parent("trash list|restore|expunge LOCATION", "List, restore and expunge what jobs replaced or removed", `  s3mover trash list s3://lake/warehouse/sales
+	const short = "List, restore and expunge what jobs replaced or removed"
+	const example = `  s3mover trash list s3://lake/warehouse/sales
   s3mover trash restore s3://lake/warehouse/sales/day=2020-01-01
-  s3mover trash expunge s3://lake/warehouse`)
+  s3mover trash expunge s3://lake/warehouse`
+	cmd := parent("trash list|restore|expunge LOCATION", short, example)
 	cmd.AddCommand(a.trashListCommand(), a.restoreCommand(), a.expungeCommand())
 	return cmd
 }
@@ -43,7 +45,11 @@ func (a *app) expungeCommand() *cobra.Command {
 	job := &mover.Job{Kind: mover.Expunge}
 	cmd := &cobra.Command{
 		Use:   "expunge LOCATION",
-		Short: "Delete the entries that are older than fs.trash.interval",
+		Short: "Delete the trash entries that have expired",
+		Long: `Delete the expired trash entries of a table, or of all tables in a directory.
+
+Each entry expires when its own job said, as s3mover trash list shows. To delete entries
+sooner, give --set fs.trash.interval; a value in a file or the environment never does that.`,
 		Example: `  s3mover trash expunge s3://lake/warehouse
   s3mover trash expunge --set fs.trash.interval=0 s3://lake/warehouse/sales`,
 	}

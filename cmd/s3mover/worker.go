@@ -21,11 +21,12 @@ variables and temporal.toml.`,
 		Example: `  s3mover worker --temporal temporal:7233 --allow s3://lake
   s3mover load --overwrite --temporal temporal:7233 s3://lake/staging/run42 s3://lake/warehouse/sales`,
 		Args: arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if config.Mover, err = a.confinedConfig(allow); err != nil {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			confined, err := a.confinedConfig(allow)
+			if err != nil {
 				return mover.Refused.Err(err.Error())
 			}
-			config.Connection = a.temporal
+			config.Mover, config.Connection = confined, a.temporal
 			return temporal.Work(cmd.Context(), config, a.logger())
 		},
 	}
@@ -35,9 +36,10 @@ variables and temporal.toml.`,
 	return cmd
 }
 
-// spreads lets a command run on the workers.
-func (a *app) spreads(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringVar(&a.temporal.Address, "temporal", "", "run the job on the workers of the Temporal at this `ADDRESS`; see s3mover worker --help")
+// distributed lets a command run on the workers.
+func (a *app) distributed(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().StringVar(&a.temporal.Address, "temporal", "",
+		"run the job on the workers of the Temporal at this `ADDRESS`; see s3mover worker --help")
 	a.temporalFlags().VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = true
 		cmd.Flags().AddFlag(flag)
@@ -50,7 +52,8 @@ func (a *app) temporalFlags() *pflag.FlagSet {
 	flags, to := pflag.NewFlagSet("", pflag.ContinueOnError), &a.temporal
 	flags.StringVar(&to.Namespace, "namespace", "", "Temporal's `NAMESPACE`")
 	flags.StringVar(&to.TaskQueue, "task-queue", "s3mover", "the task queue's `NAME`")
-	flags.StringVar(&to.APIKey, "api-key", "", "an API `KEY`, which turns on TLS; $TEMPORAL_API_KEY keeps it out of the process list")
+	flags.StringVar(&to.APIKey, "api-key", "",
+		"an API `KEY`, which turns on TLS; $TEMPORAL_API_KEY keeps it out of the process list")
 	flags.BoolVar(&to.TLS, "tls", false, "use TLS, as the other --tls flags imply")
 	flags.StringVar(&to.CertPath, "tls-cert-path", "", "a client certificate `FILE`")
 	flags.StringVar(&to.KeyPath, "tls-key-path", "", "its key `FILE`")

@@ -2,7 +2,7 @@ package terminal
 
 import (
 	"bufio"
-	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -21,40 +21,79 @@ type Printer struct {
 	// DryRun prints what would happen to each file.
 	DryRun bool
 
-	out *bufio.Writer
-	log io.Writer
+	stdout, stderr io.Writer
+	// results leads to stdout, and messages to stderr: directly, or through the two backlogs.
+	results                       *bufio.Writer
+	messages                      io.Writer
+	resultBacklog, messageBacklog *backlog
+	// err is the first error in writing a result.
 	err error
 }
 
-// NewPrinter returns a Printer. Call Flush when done.
-func NewPrinter(out, log io.Writer) *Printer {
-	return &Printer{out: bufio.NewWriterSize(out, 64<<10), log: log}
+// NewPrinter returns a Printer. When done, call CloseResults and then CloseMessages.
+func NewPrinter(stdout, stderr io.Writer) *Printer {
+	return &Printer{stdout: stdout, stderr: stderr, results: bufio.NewWriterSize(stdout, 64<<10), messages: stderr}
+}
+
+// Decouple makes printing return at once, however slow the readers are, so that
+// they cannot hold up a job that has a lease. Call it before anything is printed.
+func (p *Printer) Decouple() {
+	p.resultBacklog, p.messageBacklog = newBacklog(p.stdout), newBacklog(p.stderr)
+	p.results.Reset(p.resultBacklog)
+	p.messages = p.messageBacklog
+}
+
+// Messages returns the stream of messages, for a service's log. It is safe for concurrent use.
+func (p *Printer) Messages() io.Writer { return p.messages }
+
+// CloseResults waits until every result is written, and returns the first error in writing any.
+// After Decouple, the end of ctx ends the wait for a reader that has stalled.
+func (p *Printer) CloseResults(ctx context.Context) error {
+	p.keepError(p.results.Flush())
+	if p.resultBacklog != nil {
+		p.keepError(p.resultBacklog.close(ctx))
+	}
+	return p.err
+}
+
+// CloseMessages does the same for messages, where an error has nowhere to go.
+func (p *Printer) CloseMessages(ctx context.Context) {
+	if p.messageBacklog != nil {
+		_ = p.messageBacklog.close(ctx)
+	}
+}
+
+func (p *Printer) keepError(err error) {
+	if p.err == nil {
+		p.err = err
+	}
 }
 
 // Event prints one event.
 func (p *Printer) Event(event mover.Event) {
-	found := slices.Contains([]mover.EventType{mover.Object, mover.Directory, mover.TrashEntry, mover.Statistics, mover.Staging}, event.Type)
+	findings := []mover.EventType{mover.Object, mover.Directory, mover.TrashEntry, mover.Statistics, mover.Staging}
+	askedFor := slices.Contains(findings, event.Type)
 	message := event.Type == mover.Failed || event.Type == mover.Notice || event.Type == mover.Skipped
 	switch {
-	case p.Quiet && !found && event.Type != mover.Failed:
+	case p.Quiet && !askedFor && event.Type != mover.Failed:
 	case p.JSON:
 		p.Record(event)
 		if event.Type == mover.Notice {
-			_ = p.Flush() // A notice often comes before a long wait. Flush keeps the error.
+			p.keepError(p.results.Flush()) // A notice often comes before a long wait.
 		}
 	case message:
 		p.Log(describeEvent(event))
 	case event.Type == mover.Statistics:
 		p.statistics(event)
 	case event.Type == mover.Partition:
-	case found || p.DryRun || event.Files != nil:
+	case askedFor || p.DryRun || event.Files != nil:
 		p.Line(describeEvent(event))
 	}
 }
 
-// Summary prints a job's outcome, with its error if it has one. As JSON it is always the last
-// record, even for a command that is no job and has no kind.
-func (p *Printer) Summary(kind mover.Kind, summary mover.Summary, err error) {
+// Summary prints a job's outcome, with its error if it has one. As JSON it is
+// always the last record, even for a command that is no job and passes the zero Job.
+func (p *Printer) Summary(job mover.Job, summary mover.Summary, err error) {
 	if p.JSON {
 		record := struct {
 			Type string `json:"type"`
@@ -67,11 +106,12 @@ func (p *Printer) Summary(kind mover.Kind, summary mover.Summary, err error) {
 		p.Record(record)
 		return
 	}
+	verb := pastTense(job)
 	didSomething := summary.Objects+summary.Partitions+summary.Trashed+summary.Skipped > 0
-	if p.Quiet || kind == "" || kind == mover.List || kind == mover.TrashList || kind == mover.Scratch || err != nil && !didSomething {
+	if p.Quiet || verb == "" || err != nil && !didSomething {
 		return
 	}
-	p.Line(describeSummary(kind, summary))
+	p.Line(describeSummary(verb, job.Kind, summary))
 	if summary.Trash != "" {
 		p.Line("trash: " + summary.Trash)
 	}
@@ -79,25 +119,19 @@ func (p *Printer) Summary(kind mover.Kind, summary mover.Summary, err error) {
 
 // Record prints a value as a line of JSON.
 func (p *Printer) Record(value any) {
-	encoder := json.NewEncoder(p.out)
+	encoder := json.NewEncoder(p.results)
 	encoder.SetEscapeHTML(false)
-	p.err = cmp.Or(p.err, encoder.Encode(value))
+	p.keepError(encoder.Encode(value))
 }
 
 // Line prints a line of the result.
 func (p *Printer) Line(text string) {
-	_, err := p.out.WriteString(Printable(text) + "\n")
-	p.err = cmp.Or(p.err, err)
+	_, err := p.results.WriteString(Printable(text) + "\n")
+	p.keepError(err)
 }
 
 // Log prints a message.
-func (p *Printer) Log(text string) { _, _ = fmt.Fprintln(p.log, "s3mover: "+Printable(text)) }
-
-// Flush writes what is buffered, and returns the first error in writing any result.
-func (p *Printer) Flush() error {
-	p.err = cmp.Or(p.err, p.out.Flush())
-	return p.err
-}
+func (p *Printer) Log(text string) { _, _ = fmt.Fprintln(p.messages, "s3mover: "+Printable(text)) }
 
 // Settings prints each setting with its origin.
 func (p *Printer) Settings(settings []mover.Setting) {
@@ -122,7 +156,10 @@ func (p *Printer) Job(record daemon.Record) {
 		}{"job", record})
 		return
 	}
-	job := strings.Join(slices.DeleteFunc([]string{string(record.Job.Kind), record.Job.Source, record.Job.Destination, record.Job.Table}, func(word string) bool { return word == "" }), " ")
-	p.Line(strings.TrimSpace(fmt.Sprintf("%s  %s  %-9s  %d/%d files  %s  %s",
-		record.ID, record.Created.Format(time.DateTime), record.State, record.Progress.Done, record.Progress.Total, job, record.Error)))
+	words := []string{string(record.Job.Kind), record.Job.Source, record.Job.Destination, record.Job.Table}
+	command := strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " ")
+	created := record.Created.Format(time.DateTime)
+	progress := fmt.Sprintf("%d/%d files", record.Progress.Done, record.Progress.Total)
+	line := fmt.Sprintf("%s  %s  %-9s  %s  %s  %s", record.ID, created, record.State, progress, command, record.Error)
+	p.Line(strings.TrimSpace(line))
 }

@@ -17,13 +17,15 @@ const barWidth = 30
 func (p *Printer) statistics(event mover.Event) {
 	report := event.Tuning
 	p.Line(fmt.Sprintf("%s: %s, format %s", event.Location, files(*event.Files, event.Size), report.Format))
-	p.Line(fmt.Sprintf("small files  %s  %s under 16 MB", bar(report.SmallFiles, *event.Files), humanize.Comma(report.SmallFiles)))
+	small := report.SmallFiles
+	p.Line(fmt.Sprintf("small files  %s  %s under 16 MB", bar(small, *event.Files), humanize.Comma(small)))
 	if len(report.Largest) > 1 {
 		p.Line("")
-		p.Line(fmt.Sprintf("The largest partition is %.1fx the median of %s:", report.Skew, humanize.IBytes(uint64(report.MedianBytes))))
+		p.Line(fmt.Sprintf("The largest partition is %.1fx the median of %s:", report.Skew, size(report.MedianBytes)))
 		for _, part := range report.Largest {
-			p.Line(fmt.Sprintf("%11s  %s  %s (%s)", humanize.IBytes(uint64(part.Bytes)), bar(part.Bytes, report.Largest[0].Bytes),
-				cmp.Or(part.Name, "in no partition"), count(part.Files, "file")))
+			share := bar(part.Bytes, report.Largest[0].Bytes)
+			name := cmp.Or(part.Name, "in no partition")
+			p.Line(fmt.Sprintf("%11s  %s  %s (%s)", size(part.Bytes), share, name, count(part.Files, "file")))
 		}
 	}
 	p.Line("")

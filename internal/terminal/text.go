@@ -66,17 +66,32 @@ func describeEntry(event mover.Event) string {
 		event.Job, event.Kind, event.Table, event.State, files(*event.Files, event.Size), expires, event.Location)
 }
 
-func describeSummary(kind mover.Kind, summary mover.Summary) string {
-	verb := map[mover.Kind]string{
-		mover.Move: "moved", mover.Load: "loaded", mover.Remove: "removed", mover.Undo: "put back",
-		mover.Recover: "recovered", mover.Restore: "restored", mover.Expunge: "expunged", mover.Stat: "measured", mover.Repair: "added",
-	}[kind]
+// pastTense returns the verb for what a job did, or "" if its summary is not worth a line.
+func pastTense(job mover.Job) string {
+	if job.Rollback {
+		return "rolled back"
+	}
+	return map[mover.Kind]string{
+		mover.Move:    "moved",
+		mover.Load:    "loaded",
+		mover.Remove:  "removed",
+		mover.Undo:    "put back",
+		mover.Recover: "recovered",
+		mover.Restore: "restored",
+		mover.Expunge: "expunged",
+		mover.Stat:    "measured",
+		mover.Repair:  "added",
+	}[job.Kind]
+}
+
+func describeSummary(verb string, kind mover.Kind, summary mover.Summary) string {
 	if summary.DryRun {
 		verb = "dry run: would have " + verb
 	}
 	line := verb + " " + files(summary.Objects, summary.Bytes)
 	if kind == mover.Repair {
-		line = fmt.Sprintf("%s %s and dropped %s", verb, count(summary.Added, "partition"), humanize.Comma(summary.Dropped))
+		added, dropped := count(summary.Added, "partition"), humanize.Comma(summary.Dropped)
+		line = fmt.Sprintf("%s %s and dropped %s", verb, added, dropped)
 	} else if summary.Partitions > 0 {
 		line += " in " + count(summary.Partitions, "partition")
 	}
@@ -99,8 +114,10 @@ func describeSummary(kind mover.Kind, summary mover.Summary) string {
 }
 
 func files(n, bytes int64) string {
-	return fmt.Sprintf("%s (%s)", count(n, "file"), humanize.IBytes(uint64(bytes)))
+	return fmt.Sprintf("%s (%s)", count(n, "file"), size(bytes))
 }
+
+func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
 func count(n int64, thing string) string {
 	return humanize.Comma(n) + " " + english.PluralWord(int(n), thing, "")
