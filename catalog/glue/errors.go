@@ -46,7 +46,8 @@ func classify(err error) error {
 	case code == "OperationTimeoutException" || errors.Is(err, context.DeadlineExceeded):
 		return catalog.ErrTimeout
 	case code == "ConcurrentModificationException", code == "InternalServiceException",
-		code == "VersionMismatchException", retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool():
+		code == "VersionMismatchException",
+		retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool():
 		return fmt.Errorf("%w (%s)", catalog.ErrUnavailable, err.Error())
 	}
 	return err

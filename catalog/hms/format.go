@@ -23,7 +23,8 @@ func formatOf(storage record) catalog.Format {
 func columnsOf(owner record, id int16) (columns []catalog.Column) {
 	for _, raw := range getList[record](owner, id) {
 		columns = append(columns, catalog.Column{
-			Name: get[string](raw, columnName), Type: get[string](raw, columnType), Comment: get[string](raw, columnComment),
+			Name: get[string](raw, columnName), Type: get[string](raw, columnType),
+			Comment: get[string](raw, columnComment),
 		})
 	}
 	return columns
@@ -49,4 +50,13 @@ func withFormat(storage record, format catalog.Format) record {
 		with(storageInputFormat, format.InputFormat).
 		with(storageOutputFormat, format.OutputFormat).
 		with(storageSerde, serde)
+}
+
+func losesSerdeParameter(storage record, format catalog.Format) bool {
+	for key := range formatOf(storage).SerdeParameters {
+		if _, kept := format.SerdeParameters[key]; !kept {
+			return true
+		}
+	}
+	return false
 }

@@ -115,15 +115,26 @@ func (m *Metastore) Add(ctx context.Context, table catalog.Table, partitions []c
 
 // Alter implements catalog.Catalog.
 func (m *Metastore) Alter(ctx context.Context, table catalog.Table, partitions []catalog.Partition) error {
-	raws := make([]record, len(partitions))
-	for i, p := range partitions {
-		raw := p.Raw.(record)
-		storage := withFormat(get[record](raw, partitionStorage), p.Format)
-		raws[i] = raw.with(partitionParameters, mapOf(p.Parameters)).with(partitionStorage, storage)
+	alter := func(method string, changed any) error {
+		_, err := m.call(ctx, method, table.Name.Database, table.Name.Table, changed, keepStatistics())
+		return err
 	}
-	_, err := m.call(ctx, "alter_partitions_with_environment_context",
-		table.Name.Database, table.Name.Table, listOf(raws), keepStatistics())
-	return err
+	var batch []record
+	for _, p := range partitions {
+		raw := p.Raw.(record)
+		storage := get[record](raw, partitionStorage)
+		raw = raw.with(partitionParameters, mapOf(p.Parameters)).with(partitionStorage, withFormat(storage, p.Format))
+		// In a batch, Hive 4 keeps the serde parameters that are left out, such as an old delimiter.
+		if !losesSerdeParameter(storage, p.Format) {
+			batch = append(batch, raw)
+		} else if err := alter("alter_partition_with_environment_context", raw); err != nil {
+			return err
+		}
+	}
+	if len(batch) == 0 {
+		return nil
+	}
+	return alter("alter_partitions_with_environment_context", listOf(batch))
 }
 
 // Drop implements catalog.Catalog.

@@ -73,7 +73,9 @@ func glueTable(name, location string) *types.TableInput {
 		PartitionKeys: []types.Column{{Name: new("a"), Type: new("string")}, {Name: new("B"), Type: new("string")}},
 		StorageDescriptor: &types.StorageDescriptor{
 			Location: &location, NumberOfBuckets: 4, InputFormat: new("org.apache.hadoop.mapred.TextInputFormat"),
-			SerdeInfo: &types.SerDeInfo{SerializationLibrary: new("org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe")},
+			SerdeInfo: &types.SerDeInfo{
+				SerializationLibrary: new("org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe"),
+			},
 			Columns: []types.Column{
 				{Name: new("k"), Type: new("int"), Comment: new("key")}, {Name: new("v"), Type: new("string")},
 			},
@@ -99,7 +101,8 @@ func TestGlueAsMotoEmulatesIt(t *testing.T) {
 	shared, err := config.LoadDefaultConfig(t.Context())
 	require.NoError(t, err)
 	client, db := awsglue.NewFromConfig(shared), new("db")
-	_, err = client.CreateDatabase(t.Context(), &awsglue.CreateDatabaseInput{DatabaseInput: &types.DatabaseInput{Name: db}})
+	_, err = client.CreateDatabase(t.Context(),
+		&awsglue.CreateDatabaseInput{DatabaseInput: &types.DatabaseInput{Name: db}})
 	require.NoError(t, err, moto.Log())
 	for _, name := range []string{"contract", "sales"} {
 		input := &awsglue.CreateTableInput{DatabaseName: db, TableInput: glueTable(name, sh.At("wh/"+name))}

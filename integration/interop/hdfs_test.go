@@ -37,7 +37,8 @@ func TestHDFS(t *testing.T) {
 			if err == nil && !info.IsDir() {
 				content, err := client.ReadFile(path)
 				require.NoError(t, err)
-				found[path[len(dir)+1:]], ids[path[len(dir)+1:]] = string(content), info.Sys().(*gohdfs.FileStatus).GetFileId()
+				name := path[len(dir)+1:]
+				found[name], ids[name] = string(content), info.Sys().(*gohdfs.FileStatus).GetFileId()
 			}
 			return nil
 		})

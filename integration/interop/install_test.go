@@ -52,21 +52,25 @@ func TestEachWayToInstall(t *testing.T) {
 		mkdir archive && tar -C archive --strip-components 1 -xzf dist/*.tar.gz
 		git clone --quiet "file://$CHECKOUT" clone && make -C clone build >&2
 		mkdir outside && mv main.go outside && cd outside
-		go mod init example.com/outside && go mod edit -require github.com/s3mover/s3mover@v0.0.0 -replace github.com/s3mover/s3mover=../clone
+		go mod init example.com/outside
+		go mod edit -require github.com/s3mover/s3mover@v0.0.0 -replace github.com/s3mover/s3mover=../clone
 		cp ../clone/go.sum . && CGO_ENABLED=0 go build -mod=mod -trimpath
 		git -C "$CHECKOUT" rev-parse HEAD`)
 	var messages clitest.Buffer
-	install.Dir, install.Env, install.Stderr = sh.Dir, append(os.Environ(), "CHECKOUT="+checkout, "ARCH="+runtime.GOARCH), &messages
+	install.Dir, install.Stderr = sh.Dir, &messages
+	install.Env = append(os.Environ(), "CHECKOUT="+checkout, "ARCH="+runtime.GOARCH)
 	commit, err := install.Output()
 	require.NoError(t, err, messages.String())
 
-	for _, program := range []string{"package/usr/bin/s3mover", "archive/s3mover", "clone/bin/s3mover", "outside/outside"} {
+	programs := []string{"package/usr/bin/s3mover", "archive/s3mover", "clone/bin/s3mover", "outside/outside"}
+	for _, program := range programs {
 		sh.Seed("stage/", files{"p=1/f": program})
 		result := sh.StartProgram(filepath.Join(sh.Dir, program), "load", "--overwrite", "S3:stage", "S3:wh/t").Wait()
 		require.Zero(t, result.Code, result.Log)
 		assert.Equal(t, files{"p=1/f": program}, sh.Files("wh/t/"))
 		if strings.HasSuffix(program, "s3mover") {
-			assert.Contains(t, sh.StartProgram(filepath.Join(sh.Dir, program), "--version").Wait().Out, string(commit), program)
+			version := sh.StartProgram(filepath.Join(sh.Dir, program), "--version").Wait().Out
+			assert.Contains(t, version, string(commit), program)
 		}
 	}
 	assert.FileExists(t, sh.Dir+"/package/usr/share/bash-completion/completions/s3mover")

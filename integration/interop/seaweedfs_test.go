@@ -21,11 +21,13 @@ import (
 
 func TestSeaweedFS(t *testing.T) {
 	identities := filepath.Join(t.TempDir(), "s3.json")
-	const identity = `{"identities": [{"name": "test", "credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin"]}]}`
+	const identity = `{"identities": [{"name": "test",
+		"credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin"]}]}`
 	require.NoError(t, os.WriteFile(identities, fmt.Appendf(nil, identity, s3test.AccessKey, s3test.SecretKey), 0o600))
 	endpoint, err := testenv.StartProcess("weed", "/status", func(dir string, ports []string) ([]string, []string) {
 		args := []string{
-			"server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=64",
+			"server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
+			"-master.volumeSizeLimitMB=64", "-volume.max=64",
 			"-s3", "-s3.config=" + identities, "-s3.port.iceberg=0",
 		}
 		for i, part := range []string{"s3", "master", "volume", "filer"} {
@@ -39,7 +41,8 @@ func TestSeaweedFS(t *testing.T) {
 	require.NoError(t, testenv.Isolate())
 	subject, err := s3.New(t.Context(), s3.Config{Endpoint: sh.URL}, s3.Network{})
 	require.NoError(t, err)
-	storetest.Run(t, storetest.Subject{Store: subject, Root: store.Location{Bucket: sh.Name, Key: "contract/"}, Conditional: true, NoBackslash: true})
+	root := store.Location{Bucket: sh.Name, Key: "contract/"}
+	storetest.Run(t, storetest.Subject{Store: subject, Root: root, Conditional: true, NoBackslash: true})
 
 	old, staged := partitions("old", 21, 10), partitions("new", 20, 10)
 	// SeaweedFS lists these two directories in the wrong order, and here they fill more than a page.

@@ -38,7 +38,8 @@ func startFleet(t *testing.T) *fleet {
 }
 
 func (f *fleet) startServer() {
-	f.server = f.StartProgram("temporal", append(testenv.TemporalArguments(f.address), "--db-filename", "temporal.db")...)
+	arguments := append(testenv.TemporalArguments(f.address), "--db-filename", "temporal.db")
+	f.server = f.StartProgram("temporal", arguments...)
 	f.Eventually("Temporal is up", func() bool { return f.temporal("workflow", "list").Code == 0 })
 }
 
@@ -47,7 +48,8 @@ func (f *fleet) temporal(args ...string) clitest.Result {
 }
 
 func (f *fleet) worker(args ...string) *clitest.Daemon {
-	return f.StartService(append([]string{"worker", "--temporal", f.address, "--set", "fs.s3a.threads.max=8"}, args...)...)
+	worker := []string{"worker", "--temporal", f.address, "--set", "fs.s3a.threads.max=8"}
+	return f.StartService(append(worker, args...)...)
 }
 
 func (f *fleet) on(args ...string) []string { return append(args, "--temporal", f.address) }
@@ -116,7 +118,8 @@ func TestAnOverwriteSurvivesItsWorkersAndTheServer(t *testing.T) {
 	var workflows []struct{ Execution struct{ WorkflowID string } }
 	require.NoError(t, json.Unmarshal([]byte(f.temporal("workflow", "list").Out), &workflows))
 	require.Len(t, workflows, 1)
-	history := f.StartProgram("temporal", "workflow", "show", "--detailed", "--address", f.address, "--workflow-id", workflows[0].Execution.WorkflowID).Wait().Out
+	history := f.StartProgram("temporal", "workflow", "show", "--detailed", "--address", f.address,
+		"--workflow-id", workflows[0].Execution.WorkflowID).Wait().Out
 	require.Contains(t, history, "wh/spread")
 	assert.NotRegexp(t, "000000_0|"+s3test.SecretKey, history)
 }

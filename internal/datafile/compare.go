@@ -99,7 +99,8 @@ func (c *comparison) types(name string, have, want hivetype.Type) error {
 	}
 	switch supportFor(have, want) {
 	case noEngine:
-		return Flaw(fmt.Sprintf("has the column %s as %s, which engines cannot read as the table's %s", name, have, want))
+		return Flaw(fmt.Sprintf("has the column %s as %s, which engines cannot read as the table's %s",
+			name, have, want))
 	case someEngines:
 		c.remarks = append(c.remarks,
 			fmt.Sprintf("has the column %s as %s, which only some engines read as the table's %s", name, have, want))
@@ -116,6 +117,8 @@ const (
 	allEngines
 )
 
+// supportFor follows what Spark 4.1, Trino 434 and Hive 2.3 do. A narrowing that works
+// only while the values happen to fit counts as unreadable.
 func supportFor(have, want hivetype.Type) support {
 	// by gives the kinds that all engines read, and those that some do.
 	by := func(all hivetype.Kind, some ...hivetype.Kind) support {
@@ -129,9 +132,10 @@ func supportFor(have, want hivetype.Type) support {
 	}
 	switch want.Kind {
 	case hivetype.TinyInt, hivetype.SmallInt, hivetype.Int:
-		return by(hivetype.Int, unsignedInt, hivetype.Date, untypedNothing)
+		return by(hivetype.Int, untypedNothing)
 	case hivetype.BigInt:
-		return by(hivetype.BigInt, hivetype.Int, unsignedInt, hivetype.Timestamp, nanoTimestamp, untypedNothing)
+		return by(hivetype.BigInt, hivetype.Int, unsignedInt, unsignedBigInt, hivetype.Timestamp, nanoTimestamp,
+			untypedNothing)
 	case hivetype.Double:
 		return by(hivetype.Double, hivetype.Float, hivetype.Int, untypedNothing)
 	case hivetype.String, hivetype.Char, hivetype.Varchar:
@@ -145,7 +149,7 @@ func supportFor(have, want hivetype.Type) support {
 	case hivetype.Decimal:
 		return supportForDecimal(have, want)
 	case hivetype.Boolean, hivetype.Float, hivetype.Array, hivetype.Map, hivetype.Struct,
-		unsignedInt, nanoTimestamp, fixedBinary:
+		unsignedInt, unsignedBigInt, nanoTimestamp, fixedBinary:
 		return by(want.Kind)
 	}
 	return allEngines // What is not known is not refused.

@@ -145,7 +145,9 @@ func TestListsOfOlderWriters(t *testing.T) {
 	group := func(name string, children int32) format.SchemaElement {
 		return format.SchemaElement{Name: name, NumChildren: thrift.New(children), RepetitionType: repeated}
 	}
-	list := format.SchemaElement{Name: "a", NumChildren: thrift.New[int32](1), ConvertedType: thrift.New(deprecated.List)}
+	list := format.SchemaElement{
+		Name: "a", NumChildren: thrift.New[int32](1), ConvertedType: thrift.New(deprecated.List),
+	}
 	one := format.SchemaElement{Name: "x", Type: thrift.New(format.Int32)}
 	many := format.SchemaElement{Name: "a", Type: one.Type, RepetitionType: repeated}
 	for _, c := range []struct {
@@ -174,7 +176,7 @@ func TestCompare(t *testing.T) {
 		{file: "a:int,b:string,day:date", table: "b:varchar(3),a:tinyint"},
 		{file: "a:int", table: "a:uniontype<int>"},
 		{file: "a:int", table: "a:int,b:int", remark: "lacks the columns (b)"},
-		{file: "a:struct<x:int,y:int>", table: "a:struct<x:int>", remark: "has the columns (a.y), which the table lacks"},
+		{file: "a:struct<x:int,y:int>", table: "a:struct<x:int>", remark: "has the columns (a.y)"},
 		{file: "a:int", table: "a:bigint", remark: "only some engines"},
 		{file: "a:decimal(5,1)", table: "a:decimal(9,2)", remark: "only some engines"},
 		{file: "x:int,day:date", table: "a:int", flaw: "no column in common with the table: it has (x, day)"},
@@ -213,7 +215,8 @@ func TestOfFile(t *testing.T) {
 func FuzzInspect(f *testing.F) {
 	whole := sample(f, "rows.parquet")
 	footerSize := int(binary.LittleEndian.Uint32(whole[len(whole)-8:]))
-	for _, seed := range [][]byte{whole, whole[len(whole)-8-footerSize : len(whole)-8], sample(f, "rows.orc"), avro(5)} {
+	footer := whole[len(whole)-8-footerSize : len(whole)-8]
+	for _, seed := range [][]byte{whole, footer, sample(f, "rows.orc"), avro(5)} {
 		f.Add(seed)
 	}
 	table := datafile.Schema{Columns: hivetype.Parse("struct<" + sampleColumns + ">").Members}

@@ -12,6 +12,7 @@ import (
 // The kinds that Parquet has and Hive does not.
 const (
 	unsignedInt    hivetype.Kind = "unsigned int"
+	unsignedBigInt hivetype.Kind = "unsigned bigint"
 	nanoTimestamp  hivetype.Kind = "timestamp in nanoseconds"
 	fixedBinary    hivetype.Kind = "binary of fixed length"
 	untypedNothing hivetype.Kind = "null, with no type"
@@ -62,10 +63,14 @@ func (n node) fields() []hivetype.Field {
 
 func (n node) isRepeated() bool { return n.RepetitionType.V == format.Repeated }
 
+func (n node) isConverted(to deprecated.ConvertedType) bool {
+	return n.ConvertedType.Valid && n.ConvertedType.V == to
+}
+
 // is reports whether the node has an annotation, in its old form or its new one.
 func is[Logical format.LogicalTypeValue](n node, converted deprecated.ConvertedType) bool {
 	_, logical := n.LogicalType.Value.(Logical)
-	return logical || n.ConvertedType.Valid && n.ConvertedType.V == converted
+	return logical || n.isConverted(converted)
 }
 
 func arrayOf(element hivetype.Type) hivetype.Type {
@@ -131,8 +136,10 @@ func (n node) primitiveKind() hivetype.Kind {
 	case physical == format.Int96 || is[*format.TimestampType](n, deprecated.TimestampMillis) ||
 		is[*format.TimestampType](n, deprecated.TimestampMicros):
 		return hivetype.Timestamp
-	case physical == format.Int32 && n.ConvertedType.Valid && n.ConvertedType.V == deprecated.Uint32:
+	case n.isConverted(deprecated.Uint32):
 		return unsignedInt
+	case n.isConverted(deprecated.Uint64):
+		return unsignedBigInt
 	case physical == format.Int32:
 		return hivetype.Int
 	case physical == format.Int64:

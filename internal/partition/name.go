@@ -62,7 +62,9 @@ func Segment(column, value string) string { return Escape(column) + "=" + Escape
 func Spellings(segment, tableColumn string) []string {
 	column, spelled, _ := strings.Cut(segment, "=")
 	value := Unescape(spelled)
-	values := []string{spelled, Escape(value), escape(value, hiveSpecials, "%%%02x"), escape(value, urlSpecials, "%%%02X")}
+	values := []string{
+		spelled, Escape(value), escape(value, hiveSpecials, "%%%02x"), escape(value, urlSpecials, "%%%02X"),
+	}
 	if !strings.ContainsAny(value, "/=%\x00") {
 		values = append(values, value)
 	}

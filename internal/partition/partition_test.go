@@ -47,7 +47,8 @@ func TestEscapeAgreesWithHive(t *testing.T) {
 		assert.EqualValues(t, c.HiveName+"/", partition.Path(c.SparkName).Canonical())
 	}
 	for r := range rune(0x300) {
-		assert.Equal(t, slices.Contains(v.EscapedCodePoints.Hive, r), partition.Escape(string(r)) != string(r), "U+%04X", r)
+		escaped := partition.Escape(string(r)) != string(r)
+		assert.Equal(t, slices.Contains(v.EscapedCodePoints.Hive, r), escaped, "U+%04X", r)
 	}
 }
 

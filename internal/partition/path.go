@@ -51,7 +51,8 @@ func TableOf(dir store.Location) (table store.Location, below string) {
 // Parse reads a partition as a user types it, with values escaped or not.
 func Parse(text string) (Path, error) {
 	var path Path
-	if text = strings.Trim(text, "/"); text == "" {
+	text = strings.Trim(text, "/")
+	if text == "" {
 		return path, nil
 	}
 	for segment := range strings.SplitSeq(text, "/") {

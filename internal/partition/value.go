@@ -125,7 +125,8 @@ func normalizeInteger(value string, of hivetype.Type) (string, error) {
 func normalizeDecimal(value string, of hivetype.Type) (string, error) {
 	n, ok := parseNumber(value)
 	if !ok || len(n.whole) > of.Size-of.Scale || len(n.fraction) > of.Scale {
-		return "", fmt.Errorf("a number with at most %d digits before the point and %d after", of.Size-of.Scale, of.Scale)
+		return "", fmt.Errorf("a number with at most %d digits before the point and %d after",
+			of.Size-of.Scale, of.Scale)
 	}
 	return n.format(of.Scale), nil
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -65,11 +66,15 @@ func start(class, jars, scheme string, settings map[string]string, args ...strin
 		return nil, err
 	}
 	classPath := ".:" + filepath.Join(os.Getenv("INTEROP_HOME"), "classes") + ":" + jars
-	cmd := exec.Command("java", append([]string{
-		"-Xmx3g", "-XX:+UseParallelGC", "--add-opens=java.base/java.net=ALL-UNNAMED", "-Dfile.encoding=UTF-8",
-		"--add-opens=java.base/java.util=ALL-UNNAMED", "-Duser.timezone=UTC",
-		"-Djava.net.preferIPv4Stack=true", "-Djava.io.tmpdir=" + dir, "-cp", classPath, "interop." + class,
-	}, args...)...)
+	options := []string{
+		"-Xmx3g", "-XX:+UseParallelGC", "-Dfile.encoding=UTF-8", "-Duser.timezone=UTC",
+		"-Djava.net.preferIPv4Stack=true", "-Djava.io.tmpdir=" + dir, "-cp", classPath,
+	}
+	// Hive serializes its query plans by reflection.
+	for name := range strings.FieldsSeq("lang net nio util util.concurrent util.concurrent.atomic util.regex") {
+		options = append(options, "--add-opens=java.base/java."+name+"=ALL-UNNAMED")
+	}
+	cmd := exec.Command("java", slices.Concat(options, []string{"interop." + class}, args)...)
 	out, err := cmd.StdoutPipe()
 	if err != nil {
 		return nil, err
@@ -165,7 +170,8 @@ func StartMetastore(version, endpoint string) (*JVM, error) {
 		jars = Jars("hive"+version, "s3a", "hdfs")
 		for _, jar := range borrowed {
 			name := filepath.Base(jar)
-			if strings.HasPrefix(name, "hadoop-") || strings.Contains(name, "log4j") || strings.HasPrefix(name, "slf4j") {
+			if strings.HasPrefix(name, "hadoop-") || strings.Contains(name, "log4j") ||
+				strings.HasPrefix(name, "slf4j") {
 				jars += ":" + jar
 			}
 		}
