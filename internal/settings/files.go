@@ -12,11 +12,21 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// The limits of one file, together with those that it includes. Hive's
+// complete template, for comparison, has about 300 KB and 1,300 settings.
 const (
-	// maxFileSize is far above Hive's complete template, which has about 300 KB.
-	maxFileSize = 8 << 20
-	// maxExpansions is Hadoop's limit for one value.
+	maxFileSize   = 8 << 20
+	maxProperties = 20_000
+	// maxIncludes also ends a cycle.
+	maxIncludes = 32
+)
+
+// The limits of one value.
+const (
+	// maxExpansions is Hadoop's.
 	maxExpansions = 20
+	// maxValueSize is above the size of any session token.
+	maxValueSize = 16 << 10
 )
 
 var (
@@ -45,15 +55,17 @@ func (s *Settings) addFiles(paths []string, environment map[string]string) error
 		}
 		for _, p := range properties {
 			if p.value != "" && !byKey[p.key].final {
-				ordered, byKey[p.key] = append(ordered, p), p
+				ordered = append(ordered, p)
+				byKey[p.key] = p
 			}
 		}
 	}
+	keys := newIndex()
 	for _, p := range ordered {
-		n, _, known := lookup(p.key)
+		n, _, known := keys.lookup(p.key)
 		if !known {
-			if strings.HasPrefix(p.key, "s3mover.") || p.handWritten && distance(p.key, nearest(p.key)) <= typoDistance {
-				return fmt.Errorf("%s: %w", p.origin, unknown(p.key))
+			if strings.HasPrefix(p.key, "s3mover.") || p.handWritten && keys.hasNear(p.key) {
+				return fmt.Errorf("%s: %w", p.origin, keys.unknown(p.key))
 			}
 			continue
 		}
@@ -66,15 +78,44 @@ func (s *Settings) addFiles(paths []string, environment map[string]string) error
 	return nil
 }
 
+// fileReader collects the properties of one file and of those that it includes, within their common limits.
+type fileReader struct {
+	properties     []property
+	size, includes int
+}
+
 func readFile(path string) ([]property, error) {
-	content, err := ReadText(path)
+	var r fileReader
+	content, err := r.read(path)
 	if err != nil {
 		return nil, err
 	}
 	if strings.HasPrefix(strings.TrimSpace(content), "<") {
-		return new(siteReader).parse(path, content)
+		err = r.parseSite(path, content)
+	} else {
+		err = r.parseAssignments(path, content)
 	}
-	return parseAssignments(path, content)
+	return r.properties, err
+}
+
+func (r *fileReader) read(path string) (string, error) {
+	content, err := ReadText(path)
+	if err != nil {
+		return "", err
+	}
+	r.size += len(content)
+	if r.size > maxFileSize {
+		return "", fmt.Errorf("a file, with those that it includes, may have at most %d MiB", maxFileSize>>20)
+	}
+	return content, nil
+}
+
+func (r *fileReader) add(p property) error {
+	if len(r.properties) == maxProperties {
+		return fmt.Errorf("a file, with those that it includes, may have at most %d settings", maxProperties)
+	}
+	r.properties = append(r.properties, p)
+	return nil
 }
 
 // ReadText reads a small file that a person may have saved, with any byte order mark.
@@ -84,7 +125,8 @@ func ReadText(path string) (string, error) {
 		return "", err
 	}
 	defer func() { _ = file.Close() }()
-	content, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxFileSize+1))
+	decoded := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	content, err := io.ReadAll(io.LimitReader(decoded, maxFileSize+1))
 	if err != nil {
 		return "", err
 	}
@@ -95,32 +137,43 @@ func ReadText(path string) (string, error) {
 }
 
 // parseAssignments reads properties files, spark-defaults.conf and pasted "set k=v;" lines.
-func parseAssignments(path, content string) ([]property, error) {
-	var properties []property
-	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content), "\n") {
+func (r *fileReader) parseAssignments(path, content string) error {
+	number := 0
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content)) {
+		number++
 		line = strings.TrimSpace(line)
 		if line == "" || strings.ContainsAny(line[:1], "#!") || strings.HasPrefix(line, "--") {
 			continue
 		}
-		origin := fmt.Sprintf("%s:%d", path, i+1)
+		origin := fmt.Sprintf("%s:%d", path, number)
 		match := assignmentPattern.FindStringSubmatch(line)
 		if match == nil || strings.EqualFold(match[1], "set") || strings.Contains(strings.ToLower(match[2]), "; set ") {
 			// The line may hold a secret, so it is not repeated.
-			return nil, fmt.Errorf("%s: expected one key=value, or \"set key=value;\", on the line", origin)
+			return fmt.Errorf("%s: expected one key=value, or \"set key=value;\", on the line", origin)
 		}
-		value := match[2]
-		if last := len(value) - 1; last > 0 && value[0] == value[last] && strings.ContainsAny(value[:1], `"'`) {
-			value = value[1:last]
+		assigned := property{key: match[1], given: given{unquote(match[2]), origin}, handWritten: true}
+		if err := r.add(assigned); err != nil {
+			return fmt.Errorf("%s: %w", origin, err)
 		}
-		properties = append(properties, property{key: match[1], given: given{value, origin}, handWritten: true})
 	}
-	return properties, nil
+	return nil
+}
+
+func unquote(value string) string {
+	last := len(value) - 1
+	if last > 0 && value[0] == value[last] && strings.ContainsAny(value[:1], `"'`) {
+		return value[1:last]
+	}
+	return value
 }
 
 // expand resolves ${key}, ${env.NAME} and ${env.NAME:-default} as Hadoop does,
 // except that an unknown variable is an error.
 func expand(value string, byKey map[string]property, environment map[string]string) (string, error) {
 	for range maxExpansions + 1 {
+		if len(value) > maxValueSize {
+			return "", fmt.Errorf("a value may have at most %d KiB", maxValueSize>>10)
+		}
 		match := variablePattern.FindStringSubmatch(value)
 		if match == nil {
 			return value, nil
@@ -143,7 +196,9 @@ func resolveVariable(variable string, byKey map[string]property, environment map
 		return value, set
 	}
 	// The JVM properties that site files commonly use.
-	system := map[string]string{"user.name": environment["USER"], "user.home": environment["HOME"], "java.io.tmpdir": os.TempDir()}
+	system := map[string]string{
+		"user.name": environment["USER"], "user.home": environment["HOME"], "java.io.tmpdir": os.TempDir(),
+	}
 	value := cmp.Or(system[strings.TrimPrefix(variable, "system:")], byKey[variable].value)
 	return value, value != ""
 }

@@ -20,7 +20,8 @@ const (
 	maxThreads = 1 << 16
 	// S3's bounds for a part, and for an object copied in one request.
 	minPartSize, maxPartSize = 5 << 20, 5 << 30
-	maxDuration              = 100 * 365 * 24 * time.Hour
+	day                      = 24 * time.Hour
+	maxDuration              = 100 * 365 * day
 )
 
 var sizePattern = regexp.MustCompile(`(?i)^(\d+)\s*(?:([kmgtpe])(?:ib)?)?$`)
@@ -36,10 +37,12 @@ func text(field *string) parser {
 }
 
 func count(field *int, least, most int) parser {
-	return func(value string) (err error) {
-		if *field, err = strconv.Atoi(value); err != nil || *field < least || *field > most {
+	return func(value string) error {
+		number, err := strconv.Atoi(value)
+		if err != nil || number < least || number > most {
 			return fmt.Errorf("use a whole number from %d to %d", least, most)
 		}
+		*field = number
 		return nil
 	}
 }
@@ -58,10 +61,12 @@ func threads(field *int) parser {
 }
 
 func boolean(field *bool) parser {
-	return func(value string) (err error) {
-		if *field, err = strconv.ParseBool(strings.ToLower(value)); err != nil {
+	return func(value string) error {
+		on, err := strconv.ParseBool(strings.ToLower(value))
+		if err != nil {
 			return errors.New("use true or false")
 		}
+		*field = on
 		return nil
 	}
 }
@@ -80,7 +85,8 @@ func ternary(field *aws.Ternary) parser {
 
 func choice(field *string, choices ...string) parser {
 	return func(value string) error {
-		if *field = strings.ToUpper(value); value != "" && !slices.Contains(choices, *field) {
+		*field = strings.ToUpper(value)
+		if value != "" && !slices.Contains(choices, *field) {
 			return fmt.Errorf("use one of %s", strings.Join(choices, ", "))
 		}
 		return nil
@@ -88,26 +94,33 @@ func choice(field *string, choices ...string) parser {
 }
 
 // duration reads a bare number in the unit that Hadoop gives the key.
-func duration(field *time.Duration, unit, least time.Duration) parser {
+func duration(field *time.Duration, unit, least, most time.Duration) parser {
 	return func(value string) error {
-		parsed, err := time.ParseDuration(strings.ToLower(value))
-		if err != nil {
-			days, inDays := strings.CutSuffix(strings.ToLower(value), "d")
-			if inDays {
-				unit = 24 * time.Hour
-			}
-			var number float64
-			number, err = strconv.ParseFloat(days, 64)
-			if parsed = -1; number >= 0 && number*float64(unit) <= float64(maxDuration) {
-				parsed = time.Duration(math.Ceil(number * float64(unit)))
-			}
+		parsed, ok := parseDuration(strings.ToLower(value), unit)
+		if ok && least <= parsed && parsed <= most {
+			*field = parsed
+			return nil
 		}
-		if err != nil || parsed < least || parsed > maxDuration {
-			return fmt.Errorf("use a duration such as 90s, 12h or 7d, of at least %s", least)
+		if most < maxDuration {
+			return fmt.Errorf("use a duration such as 90s or 12h, from %s to %.0fh", least, most.Hours())
 		}
-		*field = parsed
-		return nil
+		return fmt.Errorf("use a duration such as 90s, 12h or 7d, of at least %s", least)
 	}
+}
+
+// parseDuration adds days and bare numbers to what time.ParseDuration reads.
+func parseDuration(value string, unit time.Duration) (time.Duration, bool) {
+	if parsed, err := time.ParseDuration(value); err == nil {
+		return parsed, true
+	}
+	digits, inDays := strings.CutSuffix(value, "d")
+	if inDays {
+		unit = day
+	}
+	number, err := strconv.ParseFloat(digits, 64)
+	nanoseconds := math.Ceil(number * float64(unit))
+	// NaN fails both comparisons.
+	return time.Duration(nanoseconds), err == nil && number >= 0 && nanoseconds <= float64(maxDuration)
 }
 
 func size(field *int64) parser {
@@ -142,11 +155,15 @@ func endpoint(field *string) parser {
 		}
 		*field = value
 		address, err := url.Parse(S3{Endpoint: value}.URL())
-		if err != nil || address.Hostname() == "" || address.User != nil || address.Scheme != "http" && address.Scheme != "https" {
+		if err != nil || !isPlainHTTP(address) {
 			return errors.New("use a host or an http(s) URL without credentials, as in https://minio.example.com:9000")
 		}
 		return nil
 	}
+}
+
+func isPlainHTTP(address *url.URL) bool {
+	return (address.Scheme == "http" || address.Scheme == "https") && address.Hostname() != "" && address.User == nil
 }
 
 // URL returns the endpoint with its scheme, or "" if there is none.

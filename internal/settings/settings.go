@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // The origins of what a command line sets.
@@ -21,8 +19,6 @@ const (
 	bucketPrefix  = "fs.s3a.bucket."
 	defaultOrigin = "default"
 	hiddenValue   = "(hidden)"
-	// typoDistance is how near an unknown key in a hand-written file must be to one of ours to be refused.
-	typoDistance = 2
 )
 
 // Sources are the places that settings come from, weakest first.
@@ -79,7 +75,10 @@ func Load(sources Sources) (*Settings, error) {
 			}
 		}
 	}
-	if err := cmp.Or(s.addAll(sources.Set, fromSet, ""), s.addAll(sources.Flags, fromFlag, "")); err != nil {
+	if err := s.addAll(sources.Set, fromSet, ""); err != nil {
+		return nil, err
+	}
+	if err := s.addAll(sources.Flags, fromFlag, ""); err != nil {
 		return nil, err
 	}
 	return s, s.resolve()
@@ -129,18 +128,16 @@ func (s *Settings) Entries() []Entry {
 
 // variableOf returns the environment variable for key.
 func variableOf(key string) string {
-	return "S3MOVER_" + strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(strings.TrimPrefix(key, "s3mover.")))
-}
-
-func unknown(key string) error {
-	return fmt.Errorf("unknown setting %q; did you mean %s?", key, nearest(key))
+	key = strings.TrimPrefix(key, "s3mover.")
+	return "S3MOVER_" + strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(key))
 }
 
 func (s *Settings) addAll(pairs map[string]string, origin string, only Scope) error {
+	keys := newIndex()
 	for _, key := range slices.Sorted(maps.Keys(pairs)) {
-		n, scope, known := lookup(key)
+		n, scope, known := keys.lookup(key)
 		if !known {
-			return unknown(key)
+			return keys.unknown(key)
 		}
 		if only != "" && scope != only {
 			return fmt.Errorf("%s is fixed when the process starts, and a job cannot set it", key)
@@ -163,6 +160,7 @@ func (s *Settings) addAmbient(n name, g given) {
 	s.given[n] = g
 }
 
+// resolve checks the values of every bucket, and keeps those for no bucket in particular, which come last.
 func (s *Settings) resolve() (err error) {
 	for _, bucket := range slices.Backward(s.buckets()) {
 		if s.Values, err = s.parse(bucket); err != nil {
@@ -207,31 +205,4 @@ func (d Definition) show(value string) string {
 		return hiddenValue
 	}
 	return value
-}
-
-// lookup finds a key whatever its letter case, also as Spark spells it.
-func lookup(key string) (name, Scope, bool) {
-	key = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(key)), "spark.hadoop.")
-	rest, perBucket := strings.CutPrefix(key, bucketPrefix)
-	for _, definition := range Table() {
-		for _, spelling := range definition.spellings() {
-			if strings.EqualFold(key, spelling) {
-				return name{key: definition.Key}, definition.Scope, true
-			}
-			bucket, found := strings.CutSuffix(rest, strings.TrimPrefix(spelling, "fs.s3a"))
-			if perBucket && found && definition.Scope == Bucket {
-				return name{definition.Key, bucket}, Bucket, true
-			}
-		}
-	}
-	return name{}, "", false
-}
-
-func nearest(key string) string {
-	return slices.MinFunc(Table(), func(a, b Definition) int { return distance(key, a.Key) - distance(key, b.Key) }).Key
-}
-
-// distance looks only at as much of a key as any real one has.
-func distance(key, known string) int {
-	return levenshtein.ComputeDistance(strings.ToLower(key[:min(len(key), 100)]), known)
 }

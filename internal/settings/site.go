@@ -11,49 +11,44 @@ import (
 	"strings"
 )
 
-// maxIncludes bounds the files that one site file pulls in, which also ends a cycle.
-const maxIncludes = 32
-
-// siteReader reads Hadoop's XML format, with XInclude of local files.
-type siteReader struct{ includes int }
-
-func (r *siteReader) parse(path, content string) ([]property, error) {
+// parseSite reads Hadoop's XML format, with XInclude of local files.
+func (r *fileReader) parseSite(path, content string) error {
 	decoder := xml.NewDecoder(strings.NewReader(content))
 	// ReadText has decoded the bytes already, whatever the header says.
 	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
-	var properties []property
-	for root := true; ; {
+	atRoot := true
+	for {
 		token, err := decoder.Token()
 		if errors.Is(err, io.EOF) {
-			return properties, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
 		}
 		element, ok := token.(xml.StartElement)
 		if !ok {
 			continue
 		}
 		line, _ := decoder.InputPos()
-		var found []property
 		switch element.Name.Local {
 		case "property":
-			found, err = parseProperty(decoder, element, fmt.Sprintf("%s:%d", path, line))
+			err = r.parseProperty(decoder, element, fmt.Sprintf("%s:%d", path, line))
 		case "include":
-			found, err = r.include(decoder, element, path)
+			err = r.include(decoder, element, path)
 		case "configuration":
 		default:
-			if root {
+			if atRoot {
 				err = fmt.Errorf("expected <configuration>, not <%s>", element.Name.Local)
 			}
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", path, line, err)
+			return fmt.Errorf("%s:%d: %w", path, line, err)
 		}
-		properties, root = append(properties, found...), false
+		atRoot = false
 	}
 }
 
-func parseProperty(decoder *xml.Decoder, element xml.StartElement, origin string) ([]property, error) {
+func (r *fileReader) parseProperty(decoder *xml.Decoder, element xml.StartElement, origin string) error {
 	var p struct {
 		Name      string `xml:"name"`
 		Value     string `xml:"value"`
@@ -63,16 +58,16 @@ func parseProperty(decoder *xml.Decoder, element xml.StartElement, origin string
 		FinalAttr string `xml:"final,attr"`
 	}
 	if err := decoder.DecodeElement(&p, &element); err != nil {
-		return nil, err
+		return err
 	}
-	return []property{{
+	return r.add(property{
 		key:   strings.TrimSpace(cmp.Or(p.Name, p.NameAttr)),
 		given: given{strings.TrimSpace(cmp.Or(p.Value, p.ValueAttr)), origin},
 		final: strings.EqualFold(strings.TrimSpace(cmp.Or(p.Final, p.FinalAttr)), "true"),
-	}}, nil
+	})
 }
 
-func (r *siteReader) include(decoder *xml.Decoder, element xml.StartElement, from string) ([]property, error) {
+func (r *fileReader) include(decoder *xml.Decoder, element xml.StartElement, from string) error {
 	var include struct {
 		Href     string `xml:"href,attr"`
 		Fallback *struct {
@@ -80,20 +75,22 @@ func (r *siteReader) include(decoder *xml.Decoder, element xml.StartElement, fro
 		} `xml:"fallback"`
 	}
 	if err := decoder.DecodeElement(&include, &element); err != nil {
-		return nil, err
+		return err
 	}
-	if r.includes++; r.includes > maxIncludes {
-		return nil, fmt.Errorf("more than %d files are included", maxIncludes)
+	r.includes++
+	if r.includes > maxIncludes {
+		return fmt.Errorf("more than %d files are included", maxIncludes)
 	}
 	path := strings.TrimPrefix(include.Href, "file://")
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(from), path)
 	}
-	content, err := ReadText(path)
+	content, err := r.read(path)
 	if errors.Is(err, fs.ErrNotExist) && include.Fallback != nil {
-		return r.parse(from, include.Fallback.Content)
-	} else if err != nil {
-		return nil, err
+		return r.parseSite(from, include.Fallback.Content)
 	}
-	return r.parse(path, content)
+	if err != nil {
+		return err
+	}
+	return r.parseSite(path, content)
 }
