@@ -72,7 +72,8 @@ func (p *Pool) breakDeadlock() {
 			continue
 		}
 		if !b.caller.reported {
-			b.caller.reported, found = true, append(found, Wait{b.caller.String(), next.String()})
+			b.caller.reported = true
+			found = append(found, Wait{b.caller.String(), next.String()})
 		}
 		p.force(next)
 	}
@@ -139,7 +140,8 @@ func (p *Pool) watchForHiddenWaits() {
 		if p.ended == ended {
 			p.startSubtasks()
 		}
-		if p.hunch = nil; p.queuedSubtasks > 0 {
+		p.hunch = nil
+		if p.queuedSubtasks > 0 {
 			p.watchForHiddenWaits()
 		}
 	})
@@ -148,12 +150,11 @@ func (p *Pool) watchForHiddenWaits() {
 func (p *Pool) startSubtasks() {
 	var subtasks []*task
 	for e := p.active.Front(); e != nil; e = e.Next() {
-		parent := e.Value.(*task)
-		next := slices.IndexFunc(parent.children, func(child *task) bool { return child.inLine != nil })
-		if next < 0 {
+		next := e.Value.(*task).firstQueuedChild()
+		if next == nil {
 			return
 		}
-		subtasks = append(subtasks, parent.children[next])
+		subtasks = append(subtasks, next)
 	}
 	for _, t := range subtasks {
 		t.parent.lends = true
@@ -168,9 +169,22 @@ func (p *Pool) passWorker(ended *task) {
 		return
 	}
 	parent.children = slices.DeleteFunc(parent.children, func(child *task) bool { return child == ended })
-	if next := slices.IndexFunc(parent.children, func(child *task) bool { return child.inLine != nil }); parent.lends && parent.inActive != nil && next >= 0 {
-		p.force(parent.children[next])
+	if !parent.lends || parent.inActive == nil {
+		return
 	}
+	if next := parent.firstQueuedChild(); next != nil {
+		p.force(next)
+	}
+}
+
+// firstQueuedChild returns nil if none of t's subtasks waits for a worker.
+func (t *task) firstQueuedChild() *task {
+	for _, child := range t.children {
+		if child.inLine != nil {
+			return child
+		}
+	}
+	return nil
 }
 
 func (t *task) String() string { return fmt.Sprintf("%s#%d", t.group.name, t.number) }

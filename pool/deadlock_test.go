@@ -25,7 +25,8 @@ func (a *alarms) config(workers, queue int) pool.Config {
 	return pool.Config{Max: workers, Queue: queue, OnDeadlock: func(deadlock pool.Deadlock) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		if a.all = append(a.all, deadlock); a.first.IsZero() {
+		a.all = append(a.all, deadlock)
+		if a.first.IsZero() {
 			a.first = time.Now()
 		}
 	}}
@@ -67,7 +68,8 @@ func TestTasksThatWaitForTheirSubtasksAreReportedAndFinish(t *testing.T) {
 				assert.EqualValues(t, 30, done.Load())
 				require.NotEmpty(t, seen.all, name)
 				assert.Less(t, seen.first.Sub(start), time.Second)
-				assert.Regexp(t, `^copy#[12] waits for (copy|part)#\d; copy#[12] waits for (copy|part)#\d$`, seen.all[0].String())
+				const wait = `copy#[12] waits for (copy|part)#\d`
+				assert.Regexp(t, "^"+wait+"; "+wait+"$", seen.all[0].String())
 			})
 		}
 	}

@@ -15,7 +15,7 @@ type Group struct {
 
 	// The rest is guarded by pool.mu.
 	waiting    list.List
-	turn       *list.Element
+	inRotation *list.Element
 	running    int
 	unfinished int
 	submitted  int
@@ -115,7 +115,8 @@ func (g *Group) Held() Held {
 func (g *Group) whenSettled(caller *task) <-chan struct{} {
 	g.pool.mu.Lock()
 	defer g.pool.mu.Unlock()
-	if g.unfinished == 0 || caller != nil && !slices.ContainsFunc(caller.children, func(t *task) bool { return t.group == g }) {
+	inGroup := func(t *task) bool { return t.group == g }
+	if g.unfinished == 0 || caller != nil && !slices.ContainsFunc(caller.children, inGroup) {
 		return nil
 	}
 	if g.settled == nil {
@@ -148,7 +149,8 @@ func (g *Group) settle(t *task, err error) {
 	} else if err != nil {
 		g.failures = append(g.failures, failure{err, t.parent})
 	}
-	if g.unfinished--; (g.unfinished == 0 || t.parent != nil) && g.settled != nil {
+	g.unfinished--
+	if (g.unfinished == 0 || t.parent != nil) && g.settled != nil {
 		close(g.settled)
 		g.settled = nil
 	}
@@ -156,13 +158,13 @@ func (g *Group) settle(t *task, err error) {
 	g.pool.passWorker(t)
 }
 
-// reschedule keeps the group in the pool's turns exactly while it could start a task.
+// reschedule keeps the group in the pool's rotation exactly while it could start a task.
 func (g *Group) reschedule() {
 	switch ready := g.waiting.Len() > 0 && g.hasRoom(); {
-	case ready && g.turn == nil:
-		g.turn = g.pool.turns.PushBack(g)
-	case !ready && g.turn != nil:
-		g.pool.turns.Remove(g.turn)
-		g.turn = nil
+	case ready && g.inRotation == nil:
+		g.inRotation = g.pool.rotation.PushBack(g)
+	case !ready && g.inRotation != nil:
+		g.pool.rotation.Remove(g.inRotation)
+		g.inRotation = nil
 	}
 }

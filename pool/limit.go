@@ -55,12 +55,14 @@ func (l *limit) observe(start, now time.Time, saturated bool) {
 	}
 	mean := l.total / time.Duration(l.samples)
 	// If halving the limit did not lower latency, load was not its cause.
-	futile := l.beforeCuts.value > 0 && l.value <= max(l.beforeCuts.value/2, minimumLimit) && mean > l.beforeCuts.mean*9/10
+	halved := l.beforeCuts.value > 0 && l.value <= max(l.beforeCuts.value/2, minimumLimit)
+	futile := halved && mean > l.beforeCuts.mean*9/10
 	if l.unloaded == 0 || mean < l.unloaded || futile {
 		l.unloaded, l.ramping = mean, l.ramping || futile
 	}
 	if float64(mean) > tolerance*float64(l.unloaded) {
-		if l.ramping = false; l.beforeCuts.value == 0 || l.value <= minimumLimit {
+		l.ramping = false
+		if l.beforeCuts.value == 0 || l.value <= minimumLimit {
 			l.beforeCuts.value, l.beforeCuts.mean = l.value, mean
 		}
 		l.newRound(max(l.value*4/5, min(l.value, minimumLimit)), now)

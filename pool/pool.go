@@ -1,7 +1,7 @@
 // Package pool runs the tasks of many jobs on one bounded set of workers.
 //
 // A Pool grows to its limit before it queues, bounds its queue, and hands each
-// free worker to the next Group in turn, so a small job is never stuck behind a
+// free worker to the next Group, round robin, so a small job is never stuck behind a
 // large one. It knows nothing of what the tasks do.
 //
 // A task may submit subtasks and wait for them, passing on the context that it was
@@ -52,15 +52,15 @@ type Pool struct {
 	config Config
 	exited sync.WaitGroup
 
-	mu      sync.Mutex
-	limit   limit
-	turns   list.List // groups with a task that their own limit lets start
-	blocked list.List // tasks whose submitters wait for room in the queue
-	idle    []chan *task
-	workers int
-	active  list.List // running tasks
-	queued  int
-	closed  bool
+	mu       sync.Mutex
+	limit    limit
+	rotation list.List // groups with a task that their own limit lets start
+	blocked  list.List // tasks whose submitters wait for room in the queue
+	idle     []chan *task
+	workers  int
+	active   list.List // running tasks
+	queued   int
+	closed   bool
 
 	blocks []*block
 	// ended and queuedSubtasks tell hunch whether the pool stands still, and might be stuck.
@@ -100,7 +100,7 @@ func (p *Pool) Observe(start time.Time) {
 	now := time.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.limit.observe(start, now, p.turns.Len() > 0)
+	p.limit.observe(start, now, p.rotation.Len() > 0)
 	p.dispatch()
 }
 
@@ -120,13 +120,13 @@ func (p *Pool) dispatch() {
 	}
 }
 
-// next takes the task whose turn it is, or returns nil if none may start.
+// next takes the first task of the next group, or returns nil if none may start.
 func (p *Pool) next() *task {
-	if p.active.Len() >= p.limit.value || p.turns.Len() == 0 {
+	if p.active.Len() >= p.limit.value || p.rotation.Len() == 0 {
 		return nil
 	}
-	group := p.turns.Front().Value.(*Group)
-	p.turns.MoveToBack(group.turn)
+	group := p.rotation.Front().Value.(*Group)
+	p.rotation.MoveToBack(group.inRotation)
 	t := group.waiting.Front().Value.(*task)
 	p.dequeue(t)
 	p.begin(t)
@@ -160,7 +160,8 @@ func (p *Pool) work(t *task) {
 			err = t.run(context.WithValue(t.ctx, callerKey{p}, t))
 		}
 		var idle bool
-		if t, idle = p.finish(t, err, inbox); idle {
+		t, idle = p.finish(t, err, inbox)
+		if idle {
 			t = p.await(inbox, keepAlive)
 		}
 	}
@@ -176,7 +177,8 @@ func (p *Pool) finish(t *task, err error, inbox chan *task) (next *task, idle bo
 	t.group.running--
 	t.group.settle(t, err)
 	next = p.next()
-	if p.breakDeadlock(); next != nil {
+	p.breakDeadlock()
+	if next != nil {
 		return next, false
 	}
 	if p.closed {

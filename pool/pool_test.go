@@ -138,7 +138,8 @@ func drive(t *testing.T, p *pool.Pool, during time.Duration, latency func(inFlig
 			start := time.Now()
 			wait, accepted := latency(inFlight.Add(1))
 			time.Sleep(wait)
-			if inFlight.Add(-1); accepted {
+			inFlight.Add(-1)
+			if accepted {
 				p.Observe(start)
 			} else {
 				p.Throttled(start)
@@ -159,7 +160,9 @@ func TestTheAdaptiveLimit(t *testing.T) {
 	})
 	t.Run("backs off on rising latency", func(t *testing.T) {
 		withPool(t, config, func(t *testing.T, p *pool.Pool) {
-			drive(t, p, 3*time.Second, func(n int64) (time.Duration, bool) { return max(base, base*time.Duration(n)/300), true })
+			drive(t, p, 3*time.Second, func(n int64) (time.Duration, bool) {
+				return max(base, base*time.Duration(n)/300), true
+			})
 			assert.InDelta(t, 450, p.Stats().Limit, 150)
 		})
 	})

@@ -29,7 +29,7 @@ type task struct {
 }
 
 // submit starts, queues, blocks or rejects t. A blocked task already stands in
-// its group's line: a queue that other jobs have filled costs it no turns.
+// its group's line: a queue that other jobs have filled does not push it back.
 func (p *Pool) submit(t *task) error {
 	if err := context.Cause(t.ctx); err != nil {
 		return err
@@ -70,7 +70,8 @@ func (p *Pool) submit(t *task) error {
 // dequeue takes t out of line and passes its queue slot to the oldest blocked task.
 func (p *Pool) dequeue(t *task) {
 	t.group.waiting.Remove(t.inLine)
-	if t.inLine = nil; t.parent != nil {
+	t.inLine = nil
+	if t.parent != nil {
 		p.queuedSubtasks--
 	}
 	switch {

@@ -118,7 +118,9 @@ func TestAStoredLocationOpensEvenIfItCannotBeWritten(t *testing.T) {
 
 func TestContainsGoesByWholeSegments(t *testing.T) {
 	table := store.Location{Bucket: "b", Key: "t"}
-	for key, want := range map[string]bool{"t": true, "t/": true, "t/p=1/f": true, "t2": false, "t2/f": false, "": false} {
+	for key, want := range map[string]bool{
+		"t": true, "t/": true, "t/p=1/f": true, "t2": false, "t2/f": false, "": false,
+	} {
 		assert.Equal(t, want, table.Contains(table.WithKey(key)), key)
 	}
 	assert.False(t, table.Contains(store.Location{Key: "t"}))

@@ -54,7 +54,8 @@ func TestHDFSFeatures(t *testing.T) {
 		err := subject.Rename(t.Context(), file, outside)
 		assert.ErrorContains(t, err, "s3mover.trash.root")
 		assert.NotErrorIs(t, err, store.ErrUnsupported, "that would have the file streamed out")
-		assert.NoError(t, subject.Rename(t.Context(), file, store.Target{Location: root.Join("zone/t/f"), Backup: true}))
+		inside := store.Target{Location: root.Join("zone/trash/file"), Backup: true}
+		assert.NoError(t, subject.Rename(t.Context(), file, inside))
 	})
 	t.Run("a quota is a full store", func(t *testing.T) {
 		_, err := subject.Write(t.Context(), store.Target{Location: root.Join("quota/f")}, nil)

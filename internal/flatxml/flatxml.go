@@ -30,7 +30,8 @@ func Scan(document []byte, visit Visit) error {
 	for {
 		switch token, _ := lexer.Next(); token {
 		case xml.StartTagToken:
-			if open, text = append(open, lexer.Text()), text[:0]; len(open) > maxDepth {
+			open, text = append(open, lexer.Text()), text[:0]
+			if len(open) > maxDepth {
 				return ErrMalformed
 			}
 		case xml.TextToken:
@@ -60,7 +61,8 @@ func Scan(document []byte, visit Visit) error {
 func appendUnescaped(text, raw []byte) ([]byte, error) {
 	for {
 		plain, rest, escaped := bytes.Cut(raw, []byte("&"))
-		if text = append(text, plain...); !escaped {
+		text = append(text, plain...)
+		if !escaped {
 			return text, nil
 		}
 		entity, after, _ := bytes.Cut(rest, []byte(";"))

@@ -23,7 +23,8 @@ func TestScan(t *testing.T) {
 	seen, err := scan(xml.Header + `<r xmlns="x"><!-- c --><a> &quot;1&lt;</a><b/><c><d><![CDATA[<&>]]></d></c></r>`)
 	require.NoError(t, err)
 	assert.Equal(t, []string{`r/a= "1<`, "r/b=", "c/d=<&>", "r/c=", "/r="}, seen)
-	for _, bad := range []string{"", "text", "<r><a>1</a>", "<r></a>", "</r>", "<r>&bogus;</r>", strings.Repeat("<a>", 100)} {
+	tooDeep := strings.Repeat("<a>", 100)
+	for _, bad := range []string{"", "text", "<r><a>1</a>", "<r></a>", "</r>", "<r>&bogus;</r>", tooDeep} {
 		_, err := scan(bad)
 		assert.ErrorIs(t, err, flatxml.ErrMalformed, bad)
 	}

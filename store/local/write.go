@@ -110,7 +110,7 @@ type upload struct {
 	to    store.Target
 	path  string
 	file  *os.File
-	// writing makes parts take turns here, since the kernel would have them spin on the file's lock.
+	// writing makes parts wait here, since the kernel would have them spin on the file's lock.
 	writing sync.Mutex
 }
 

@@ -45,7 +45,9 @@ func (s *Store) Copy(ctx context.Context, source store.Object, to store.Target) 
 }
 
 // copyUnseen copies first, and looks at the source only if the result suggests KMS.
-func (s *Store) copyUnseen(ctx context.Context, source store.Object, to store.Target, policy *copyPolicy) (string, error) {
+func (s *Store) copyUnseen(
+	ctx context.Context, source store.Object, to store.Target, policy *copyPolicy,
+) (string, error) {
 	result, err := s.copyObject(ctx, source, to, nil)
 	if err != nil || result.etag == source.ETag {
 		return result.etag, err

@@ -41,7 +41,9 @@ func (s *Store) encryptsBySetting() bool {
 
 // keepEncryption asks for the configured encryption or the source's, whichever
 // is stronger. It does not ask for SSE-S3 over a bucket's default, which may be KMS.
-func (s *Store) keepEncryption(ctx context.Context, header http.Header, source store.Encryption, to store.Location) error {
+func (s *Store) keepEncryption(
+	ctx context.Context, header http.Header, source store.Encryption, to store.Location,
+) error {
 	if s.config.CustomerKey != "" || source.Protection() <= s.config.Encryption.Protection() {
 		setEncryption(header, s.config.Encryption)
 		return nil

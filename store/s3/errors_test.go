@@ -133,7 +133,8 @@ func TestA200IsNotEnough(t *testing.T) {
 
 	const failedKey = "<DeleteResult><Error><Key>source</Key><Code>InternalError</Code></Error></DeleteResult>"
 	f.answer("DeleteObjects", http.StatusOK, failedKey)
-	failures, err := f.Delete(t.Context(), []store.Object{f.seed(t, "source", store.Attributes{}), {Location: f.root.Join("b")}})
+	objects := []store.Object{{Location: f.root.Join("source")}, {Location: f.root.Join("b")}}
+	failures, err := f.Delete(t.Context(), objects)
 	require.NoError(t, err)
 	assert.ErrorIs(t, failures[0], store.ErrUnavailable)
 	assert.ErrorIs(t, failures[0], store.ErrSettled)

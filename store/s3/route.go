@@ -79,8 +79,8 @@ func (e *replyError) namesOtherRegion(used string) bool {
 // redirect sends the bucket's later requests to its region, and returns the error for the one that went astray.
 func (s *Store) redirect(ctx context.Context, bucket, used, region string) error {
 	if regionOf(s.options.BaseEndpoint) != "" {
-		return fmt.Errorf("the bucket is in %s, and the endpoint serves only %s; unset the endpoint, or use that region's",
-			region, used)
+		return fmt.Errorf("the bucket is in %s, and the endpoint serves only %s; "+
+			"unset the endpoint, or use that region's", region, used)
 	}
 	if _, err := s.setRoute(ctx, bucket, region); err != nil {
 		return err

@@ -69,7 +69,8 @@ func (f fixture) to(key string) store.Target { return store.Target{Location: f.r
 // seed returns an object as a listing would, without its encryption.
 func (f fixture) seed(t *testing.T, key string, attributes store.Attributes) store.Object {
 	t.Helper()
-	etag, err := f.Fake.Write(t.Context(), store.Target{Location: f.root.Join(key), Attributes: attributes}, []byte(key))
+	to := store.Target{Location: f.root.Join(key), Attributes: attributes}
+	etag, err := f.Fake.Write(t.Context(), to, []byte(key))
 	require.NoError(t, err)
 	return store.Object{Location: f.root.Join(key), Size: int64(len(key)), ETag: etag, Class: attributes.Class}
 }
@@ -138,15 +139,19 @@ func TestListingReplies(t *testing.T) {
 		assert.Equal(t, []string{want, "e"}, []string{page.Objects[0].Key, page.Objects[0].ETag})
 	}
 	for body, want := range map[string]string{
-		more: "not where", more + "<NextContinuationToken>token</NextContinuationToken>": "not where",
-		last + entry("a/b", "") + entry("a-b", ""): "not list keys in byte order",
-		last + entry("other", ""):                  "not asked for", "": "not an S3 listing", last + "<Contents><Key>a</Key></Contents>": "no size",
+		more: "not where",
+		more + "<NextContinuationToken>token</NextContinuationToken>": "not where",
+		last + entry("a/b", "") + entry("a-b", ""):                    "not list keys in byte order",
+		last + entry("other", ""):                                     "not asked for",
+		"":                                                            "not an S3 listing",
+		last + "<Contents><Key>a</Key></Contents>":                    "no size",
 	} {
 		_, err := list(body)
 		assert.ErrorContains(t, err, want)
 	}
 	cold := "<StorageClass>GLACIER</StorageClass>"
-	page, err := list(last + entry("a1", cold) + entry("a2", cold+"<RestoreStatus><RestoreExpiryDate>2030-01-01T00:00:00Z</RestoreExpiryDate></RestoreStatus>"))
+	restored := "<RestoreStatus><RestoreExpiryDate>2030-01-01T00:00:00Z</RestoreExpiryDate></RestoreStatus>"
+	page, err := list(last + entry("a1", cold) + entry("a2", cold+restored))
 	require.NoError(t, err)
 	assert.Equal(t, []error{store.ErrArchived, nil}, []error{page.Objects[0].Unreadable, page.Objects[1].Unreadable})
 }
@@ -154,7 +159,8 @@ func TestListingReplies(t *testing.T) {
 func TestABulkDeleteReportsEachKey(t *testing.T) {
 	f := onFake(t, memstore.Quirks{}, s3.Config{})
 	f.Fake.DenyDeletes(func(at store.Location) bool { return at.Key == "b&" })
-	failures, err := f.Delete(t.Context(), []store.Object{f.seed(t, "a", store.Attributes{}), f.seed(t, "b&", store.Attributes{})})
+	objects := []store.Object{f.seed(t, "a", store.Attributes{}), f.seed(t, "b&", store.Attributes{})}
+	failures, err := f.Delete(t.Context(), objects)
 	require.NoError(t, err)
 	require.Len(t, failures, 1)
 	assert.ErrorIs(t, failures[1], store.ErrDenied)
@@ -189,7 +195,10 @@ func TestAnAbortIsRepeatedWhilePartsRemain(t *testing.T) {
 
 func TestACopyNeverWeakensEncryptionAndKeepsTheClass(t *testing.T) {
 	plain, managed := store.Encryption{}, store.Encryption{Algorithm: "AES256"}
-	kms, ours := store.Encryption{Algorithm: "aws:kms", KeyID: "theirs"}, store.Encryption{Algorithm: "aws:kms", KeyID: "ours"}
+	kms := store.Encryption{Algorithm: "aws:kms", KeyID: "theirs"}
+	ours := store.Encryption{Algorithm: "aws:kms", KeyID: "ours"}
+	byDefault, onRequest := memstore.Quirks{DefaultEncryption: "AES256"}, memstore.Quirks{CanEncrypt: true}
+	type kinds = []store.Encryption
 	for name, c := range map[string]struct {
 		quirks      memstore.Quirks
 		configured  store.Encryption
@@ -197,18 +206,19 @@ func TestACopyNeverWeakensEncryptionAndKeepsTheClass(t *testing.T) {
 		want        []store.Encryption
 		headsAtMost int
 	}{
-		"no encryption":      {memstore.Quirks{}, plain, []store.Encryption{plain, plain, plain}, nil, 1},
-		"AWS's default":      {memstore.Quirks{DefaultEncryption: "AES256"}, plain, []store.Encryption{managed, managed, managed}, nil, 1},
-		"KMS first":          {memstore.Quirks{DefaultEncryption: "AES256"}, plain, []store.Encryption{kms, managed, kms}, nil, 4},
-		"KMS among others":   {memstore.Quirks{DefaultEncryption: "AES256"}, plain, []store.Encryption{managed, kms, kms}, nil, 4},
-		"SSE-S3 among plain": {memstore.Quirks{CanEncrypt: true}, plain, []store.Encryption{plain, managed, plain}, nil, 4},
-		"a weaker setting":   {memstore.Quirks{CanEncrypt: true}, managed, []store.Encryption{plain, kms}, []store.Encryption{managed, kms}, 3},
-		"a stronger setting": {memstore.Quirks{CanEncrypt: true}, ours, []store.Encryption{managed, kms}, []store.Encryption{ours, ours}, 3},
+		"no encryption":      {memstore.Quirks{}, plain, kinds{plain, plain, plain}, nil, 1},
+		"AWS's default":      {byDefault, plain, kinds{managed, managed, managed}, nil, 1},
+		"KMS first":          {byDefault, plain, kinds{kms, managed, kms}, nil, 4},
+		"KMS among others":   {byDefault, plain, kinds{managed, kms, kms}, nil, 4},
+		"SSE-S3 among plain": {onRequest, plain, kinds{plain, managed, plain}, nil, 4},
+		"a weaker setting":   {onRequest, managed, kinds{plain, kms}, kinds{managed, kms}, 3},
+		"a stronger setting": {onRequest, ours, kinds{managed, kms}, kinds{ours, ours}, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := onFake(t, c.quirks, s3.Config{Encryption: c.configured})
 			for i, encryption := range c.sources {
-				source, to := f.seed(t, fmt.Sprint(i), store.Attributes{Encryption: encryption, Class: "STANDARD_IA"}), f.to(fmt.Sprint("copy", i))
+				source := f.seed(t, fmt.Sprint(i), store.Attributes{Encryption: encryption, Class: "STANDARD_IA"})
+				to := f.to(fmt.Sprint("copy", i))
 				to.IfAbsent = true
 				_, err := f.Copy(t.Context(), source, to)
 				require.NoError(t, err)
@@ -229,8 +239,11 @@ func TestEncryptionSurvivesOnMinIO(t *testing.T) {
 	f := onMinIO(t, "MINIO_KMS_SECRET_KEY=test-key:"+base64.StdEncoding.EncodeToString(make([]byte, 32)))
 	kms, err := encrypt.NewSSEKMS("test-key", nil)
 	require.NoError(t, err)
-	for key, encryption := range map[string]encrypt.ServerSide{"a-plain": nil, "b-AES256": encrypt.NewSSE(), "c-aws:kms": kms} {
-		require.NoError(t, f.PutWith(t.Context(), key, "content", minio.PutObjectOptions{ServerSideEncryption: encryption}))
+	for key, encryption := range map[string]encrypt.ServerSide{
+		"a-plain": nil, "b-AES256": encrypt.NewSSE(), "c-aws:kms": kms,
+	} {
+		options := minio.PutObjectOptions{ServerSideEncryption: encryption}
+		require.NoError(t, f.PutWith(t.Context(), key, "content", options))
 	}
 	page, err := f.Store.List(t.Context(), store.Query{Prefix: f.root})
 	require.NoError(t, err)
@@ -257,8 +270,8 @@ func TestACustomerKeyGoesWithEveryRequestForBytes(t *testing.T) {
 	})
 	f.Fake.TakeStats()
 	source := f.seed(t, "a", store.Attributes{})
-	_, copyErr := f.Copy(t.Context(), source, f.to("b"))
-	_, writeErr := f.Write(t.Context(), f.to("c"), nil)
-	require.NoError(t, cmp.Or(copyErr, writeErr, f.Store.Read(t.Context(), source, 0, make([]byte, 1))))
+	require.NoError(t, errorOf(f.Copy(t.Context(), source, f.to("b"))))
+	require.NoError(t, errorOf(f.Write(t.Context(), f.to("c"), nil)))
+	require.NoError(t, f.Store.Read(t.Context(), source, 0, make([]byte, 1)))
 	assert.EqualValues(t, f.Fake.TakeStats().Requests+1, keyed.Load(), "one on each request, and the copy's source")
 }

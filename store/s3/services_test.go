@@ -208,7 +208,8 @@ func TestAStoreThatWantsIfMatchWithoutQuotes(t *testing.T) {
 			serve(w)
 		})
 		source, old := f.seed(t, "source", store.Attributes{}), f.seed(t, "old", store.Attributes{})
-		stale, current := store.Target{Location: old.Location, IfMatch: "0123"}, store.Target{Location: old.Location, IfMatch: old.ETag}
+		stale := store.Target{Location: old.Location, IfMatch: "0123"}
+		current := store.Target{Location: old.Location, IfMatch: old.ETag}
 		assert.ErrorIs(t, replace(f, source, stale), store.ErrPrecondition, name)
 		assert.NoError(t, again(t, func() error { return replace(f, source, current) }), name)
 		assert.ErrorIs(t, replace(f, source, current), store.ErrPrecondition, name)
@@ -300,7 +301,8 @@ func TestACopyKeepsAWebsiteRedirect(t *testing.T) {
 
 func TestAStoreIsKnownByMoreThanItsServerHeader(t *testing.T) {
 	imitation := onFake(t, memstore.Quirks{}, s3.Config{})
-	imitation.answer("ListObjects", http.StatusOK, "<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>")
+	const listing = "<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>"
+	imitation.answer("ListObjects", http.StatusOK, listing)
 	require.NoError(t, errorOf(imitation.Store.List(t.Context(), store.Query{Prefix: imitation.root})))
 	assert.False(t, imitation.Traits(imitation.root).Conditions)
 

@@ -29,7 +29,9 @@ func (s *Store) Write(ctx context.Context, to store.Target, data []byte) (string
 }
 
 // put uploads an object or, given the query for that, a part.
-func (s *Store) put(ctx context.Context, at store.Location, query string, header http.Header, data []byte) (string, error) {
+func (s *Store) put(
+	ctx context.Context, at store.Location, query string, header http.Header, data []byte,
+) (string, error) {
 	header.Set("Content-Md5", encodeMD5(s.config.MD5(data)))
 	header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), "application/octet-stream"))
 	request := directRequest{

@@ -107,57 +107,6 @@ func (s *Store) Traits(at store.Location) store.Traits {
 	}
 }
 
-// List implements store.Store.
-func (s *Store) List(_ context.Context, query store.Query) (store.Page, error) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	var page store.Page
-	bucket := s.buckets[query.Prefix.Bucket]
-	if bucket == nil {
-		return page, store.ErrNoBucket
-	}
-	after, _ := query.Cursor.(string)
-	after = cmp.Or(after, query.After)
-	limit := min(cmp.Or(query.Limit, store.PageSize), store.PageSize)
-	keys := bucket.Iter()
-	for ok := keys.Seek(max(query.Prefix.Key, after)); ok && strings.HasPrefix(keys.Key(), query.Prefix.Key); {
-		if s.quirks.HidesKeys && isHidden(bucket, keys.Key(), query.Prefix.Key) {
-			ok = keys.Next()
-			continue
-		}
-		entry := keys.Value().at(query.Prefix.WithKey(keys.Key()))
-		entry.Protection = 0
-		if slash := strings.IndexByte(entry.Key[len(query.Prefix.Key):], '/'); query.Shallow && slash >= 0 {
-			entry = store.Object{Location: entry.WithKey(entry.Key[:len(query.Prefix.Key)+slash+1])}
-			ok = keys.Seek(entry.Bare().Key + "0") // "0" follows "/".
-		} else {
-			ok = keys.Next()
-		}
-		if entry.Key <= after {
-			continue
-		}
-		if len(page.Objects) == limit {
-			page.Next = page.Objects[limit-1].Key
-			break
-		}
-		page.Objects = append(page.Objects, entry)
-	}
-	return page, nil
-}
-
-// isHidden reports whether a listing of prefix meets an object where key has a directory.
-func isHidden(bucket *btree.Map[string, *object], key, prefix string) bool {
-	for end := max(strings.LastIndexByte(prefix, '/'), 0); end < len(key)-1; end++ {
-		if key[end] != '/' {
-			continue
-		}
-		if _, isObject := bucket.Get(key[:end]); isObject {
-			return true
-		}
-	}
-	return false
-}
-
 // Stat implements store.Store.
 func (s *Store) Stat(_ context.Context, at store.Location) (store.Object, error) {
 	found, err := s.get(store.Object{Location: at})
@@ -173,7 +122,9 @@ func (s *Store) Describe(_ context.Context, source store.Object) (store.Attribut
 	if err != nil {
 		return store.Attributes{}, err
 	}
-	return found.attributes, nil
+	attributes := found.attributes
+	attributes.Class = cmp.Or(source.Class, attributes.Class)
+	return attributes, nil
 }
 
 // Read implements store.Store.
@@ -197,7 +148,10 @@ func (s *Store) Copy(ctx context.Context, source store.Object, to store.Target) 
 	if s.Traits(to.Location).Renames {
 		return "", store.ErrUnsupported
 	}
-	return s.CopyWith(ctx, source, to, func(kept store.Attributes) store.Attributes { return kept })
+	return s.CopyWith(ctx, source, to, func(kept store.Attributes) store.Attributes {
+		kept.Class = source.Class
+		return kept
+	})
 }
 
 // Rename implements store.Store.
@@ -224,7 +178,9 @@ func (s *Store) Rename(_ context.Context, source store.Object, to store.Target) 
 }
 
 // CopyWith is a Copy whose attributes are what change makes of the source's.
-func (s *Store) CopyWith(_ context.Context, source store.Object, to store.Target, change func(store.Attributes) store.Attributes) (string, error) {
+func (s *Store) CopyWith(
+	_ context.Context, source store.Object, to store.Target, change func(store.Attributes) store.Attributes,
+) (string, error) {
 	found, err := s.copySource(source)
 	if err != nil {
 		return "", err
@@ -248,7 +204,8 @@ func (s *Store) Delete(_ context.Context, objects []store.Object) (map[int]error
 		return nil, store.ErrNoBucket
 	}
 	for i, doomed := range objects {
-		if found, ok := bucket.Get(doomed.Key); ok && doomed.ETag != "" && doomed.ETag != found.etag && !s.quirks.IgnoreConditions {
+		found, exists := bucket.Get(doomed.Key)
+		if exists && doomed.ETag != "" && doomed.ETag != found.etag && !s.quirks.IgnoreConditions {
 			failures[i] = store.ErrPrecondition
 		} else {
 			bucket.Delete(doomed.Key)
@@ -301,6 +258,7 @@ func (s *Store) publish(to store.Target, data content, etag string) (_ string, e
 	if to.Attributes.Encryption, err = s.Encryption(to.Attributes.Encryption); err != nil {
 		return "", err
 	}
+	to.Attributes.Class, to.Attributes.Foreign = to.ClassFor(to.Attributes.Class), false
 	if err := to.Check(); err != nil {
 		return "", err
 	}
@@ -311,14 +269,17 @@ func (s *Store) publish(to store.Target, data content, etag string) (_ string, e
 		return "", store.ErrNoBucket
 	}
 	found, exists := bucket.Get(to.Key)
-	if !s.quirks.IgnoreConditions && (to.IfAbsent && exists || to.IfMatch != "" && (!exists || found.etag != to.IfMatch)) {
+	unmet := to.IfAbsent && exists || to.IfMatch != "" && (!exists || found.etag != to.IfMatch)
+	if unmet && !s.quirks.IgnoreConditions {
 		return "", store.ErrPrecondition
 	}
 	etag = cmp.Or(etag, data.digest)
-	if s.writes++; s.quirks.OpaqueETags || to.Attributes.Encryption.Protection() > 1 {
+	s.writes++
+	if s.quirks.OpaqueETags || to.Attributes.Encryption.Protection() > 1 {
 		etag = digestOf([]byte(etag + strconv.Itoa(s.writes)))
 	}
-	bucket.Set(strings.Clone(to.Key), &object{content: data, etag: etag, modified: time.Now().Truncate(time.Millisecond), attributes: to.Attributes})
+	now := time.Now().Truncate(time.Millisecond)
+	bucket.Set(strings.Clone(to.Key), &object{content: data, etag: etag, modified: now, attributes: to.Attributes})
 	return etag, nil
 }
 

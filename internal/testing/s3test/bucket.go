@@ -47,12 +47,24 @@ func (s *Server) listObjects(w http.ResponseWriter, r *Request) error {
 			body = fmt.Appendf(body, "<CommonPrefixes><Prefix>%s</Prefix></CommonPrefixes>", encode(object.Key))
 			continue
 		}
-		body = append(append(append(body, "<Contents><Key>"...), encode(object.Key)...), "</Key><LastModified>"...)
-		body = append(object.Modified.UTC().AppendFormat(body, timeFormat), "</LastModified><ETag>&quot;"...)
-		body = strconv.AppendInt(append(append(body, object.ETag...), "&quot;</ETag><Size>"...), object.Size, 10)
-		body = append(append(append(body, "</Size><StorageClass>"...), cmp.Or(object.Class, "STANDARD")...), "</StorageClass></Contents>"...)
+		body = appendContents(body, object, encode(object.Key))
 	}
 	return reply(w, `<ListBucketResult xmlns="http://s3.amazonaws.com/doc/2006-03-01/">%s</ListBucketResult>`, body)
+}
+
+// appendContents avoids fmt, so that benchmarks of listings measure the client.
+func appendContents(body []byte, object store.Object, encodedKey string) []byte {
+	body = append(body, "<Contents><Key>"...)
+	body = append(body, encodedKey...)
+	body = append(body, "</Key><LastModified>"...)
+	body = object.Modified.UTC().AppendFormat(body, timeFormat)
+	body = append(body, "</LastModified><ETag>&quot;"...)
+	body = append(body, object.ETag...)
+	body = append(body, "&quot;</ETag><Size>"...)
+	body = strconv.AppendInt(body, object.Size, 10)
+	body = append(body, "</Size><StorageClass>"...)
+	body = append(body, cmp.Or(object.Class, "STANDARD")...)
+	return append(body, "</StorageClass></Contents>"...)
 }
 
 func (s *Server) deleteObject(w http.ResponseWriter, r *Request) error {
@@ -80,12 +92,14 @@ func (s *Server) deleteObjects(w http.ResponseWriter, r *Request) error {
 	}
 	var body strings.Builder
 	for _, object := range objects {
-		if err := s.deleteKey(r, object.Key, object.ETag); errors.Is(err, store.ErrNoBucket) {
+		switch err := s.deleteKey(r, object.Key, object.ETag); {
+		case errors.Is(err, store.ErrNoBucket):
 			return err
-		} else if err != nil {
+		case err != nil:
 			_, code := codeOf(err)
-			fmt.Fprintf(&body, "<Error><Key>%s</Key><Code>%s</Code><Message>%s</Message></Error>", escapeXML(object.Key), code, err)
-		} else if !quiet {
+			fmt.Fprintf(&body, "<Error><Key>%s</Key><Code>%s</Code><Message>%s</Message></Error>",
+				escapeXML(object.Key), code, err)
+		case !quiet:
 			fmt.Fprintf(&body, "<Deleted><Key>%s</Key></Deleted>", escapeXML(object.Key))
 		}
 	}
@@ -120,5 +134,8 @@ func (s *Server) deleteKey(r *Request, key, etag string) error {
 		return store.ErrDenied
 	}
 	failures, err := s.Delete(r.Context(), []store.Object{{Location: at, ETag: unquote(etag)}})
-	return cmp.Or(err, failures[0])
+	if err != nil {
+		return err
+	}
+	return failures[0]
 }

@@ -3,7 +3,6 @@ package s3test
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/md5"
 	"encoding/base64"
@@ -30,10 +29,10 @@ const (
 
 func (s *Server) putObject(w http.ResponseWriter, r *Request) error {
 	data, err := readBody(r)
-	if err == nil {
-		err = s.admitWrite(int64(len(data)))
-	}
 	if err != nil {
+		return err
+	}
+	if err := s.admitWrite(int64(len(data))); err != nil {
 		return err
 	}
 	etag, err := s.Write(r.Context(), targetOf(r), data)
@@ -71,7 +70,8 @@ func (s *Server) copyObject(w http.ResponseWriter, r *Request) error {
 }
 
 func replyCopied(w http.ResponseWriter, element, etag string) error {
-	return reply(w, "<%s><LastModified>%s</LastModified><ETag>&quot;%s&quot;</ETag></%[1]s>", element, time.Now().UTC().Format(timeFormat), etag)
+	return reply(w, "<%s><LastModified>%s</LastModified><ETag>&quot;%s&quot;</ETag></%[1]s>",
+		element, time.Now().UTC().Format(timeFormat), etag)
 }
 
 func (s *Server) getObject(w http.ResponseWriter, r *Request) error {
@@ -101,7 +101,8 @@ func (s *Server) getObject(w http.ResponseWriter, r *Request) error {
 	if header.Get("Content-Encoding") != "" && r.Header.Get("Range") == "" {
 		header.Set("Content-Length", strconv.FormatInt(object.Size, 10)) // ServeContent would leave it out.
 	}
-	http.ServeContent(w, r.Request, "", object.Modified, io.NewSectionReader(objectReader{s.Store, object}, 0, object.Size))
+	content := io.NewSectionReader(objectReader{s.Store, object}, 0, object.Size)
+	http.ServeContent(w, r.Request, "", object.Modified, content)
 	return nil
 }
 
@@ -131,8 +132,11 @@ func (s *Server) getTags(w http.ResponseWriter, r *Request) error {
 }
 
 func targetOf(r *Request) store.Target {
-	to := store.Target{Location: r.At, IfAbsent: r.Header.Get("If-None-Match") == "*", IfMatch: unquote(r.Header.Get("If-Match"))}
-	to.Attributes.Encryption = store.Encryption{Algorithm: r.Header.Get(encryptionHeader), KeyID: r.Header.Get(kmsKeyHeader)}
+	to := store.Target{
+		Location: r.At, IfAbsent: r.Header.Get("If-None-Match") == "*", IfMatch: unquote(r.Header.Get("If-Match")),
+	}
+	to.Attributes.Encryption.Algorithm = r.Header.Get(encryptionHeader)
+	to.Attributes.Encryption.KeyID = r.Header.Get(kmsKeyHeader)
 	if class := r.Header.Get("X-Amz-Storage-Class"); class != "STANDARD" {
 		to.Attributes.Class = class
 	}
@@ -169,7 +173,8 @@ func copySourceOf(r *Request) (store.Object, error) {
 	path, _, _ := strings.Cut(r.Header.Get("X-Amz-Copy-Source"), "?")
 	path, err := url.QueryUnescape(strings.TrimPrefix(path, "/"))
 	bucket, key, _ := strings.Cut(path, "/")
-	return store.Object{Location: store.Location{Bucket: bucket, Key: key}, ETag: unquote(r.Header.Get("X-Amz-Copy-Source-If-Match"))}, err
+	pin := unquote(r.Header.Get("X-Amz-Copy-Source-If-Match"))
+	return store.Object{Location: store.Location{Bucket: bucket, Key: key}, ETag: pin}, err
 }
 
 // readBody returns the payload without any chunk framing, checked against its Content-MD5.
@@ -181,12 +186,15 @@ func readBody(r *Request) ([]byte, error) {
 	} else {
 		_, err = data.ReadFrom(r.Body)
 	}
+	if err != nil {
+		return nil, err
+	}
 	if want := r.Header.Get("Content-Md5"); want != "" {
 		if sum := md5.Sum(data.Bytes()); base64.StdEncoding.EncodeToString(sum[:]) != want {
-			return nil, cmp.Or(err, errBadDigest)
+			return nil, errBadDigest
 		}
 	}
-	return data.Bytes(), err
+	return data.Bytes(), nil
 }
 
 func readChunks(framed *bufio.Reader, into io.Writer) error {

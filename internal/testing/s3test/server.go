@@ -74,7 +74,8 @@ type Server struct {
 
 // Start serves objects until Close.
 func Start(objects *memstore.Store, profile Profile) *Server {
-	s := &Server{Store: objects, profile: profile, writes: profile.limiter(), stats: Stats{ByOperation: map[string]int{}}}
+	s := &Server{Store: objects, profile: profile, writes: profile.limiter()}
+	s.stats.ByOperation = map[string]int{}
 	s.http = httptest.NewUnstartedServer(s)
 	s.http.Config.ConnState = s.countConnection
 	s.http.Config.ErrorLog = log.New(io.Discard, "", 0)

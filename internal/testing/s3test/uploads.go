@@ -1,7 +1,6 @@
 package s3test
 
 import (
-	"cmp"
 	"crypto/md5"
 	"errors"
 	"fmt"
@@ -39,9 +38,15 @@ func (s *Server) uploadOf(r *Request) (memstore.Upload, store.Part, error) {
 }
 
 func (s *Server) putPart(w http.ResponseWriter, r *Request) error {
-	data, readErr := readBody(r)
+	data, err := readBody(r)
+	if err != nil {
+		return err
+	}
 	upload, part, err := s.uploadOf(r)
-	if err = cmp.Or(readErr, err, s.admitWrite(int64(len(data)))); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := s.admitWrite(int64(len(data))); err != nil {
 		return err
 	}
 	w.Header().Set("ETag", fmt.Sprintf(`"%x"`, md5.Sum(data)))
@@ -50,11 +55,20 @@ func (s *Server) putPart(w http.ResponseWriter, r *Request) error {
 
 func (s *Server) copyPart(w http.ResponseWriter, r *Request) error {
 	upload, part, err := s.uploadOf(r)
-	source, sourceErr := copySourceOf(r)
+	if err != nil {
+		return err
+	}
+	source, err := copySourceOf(r)
+	if err != nil {
+		return err
+	}
 	var last int64
-	_, rangeErr := fmt.Sscanf(r.Header.Get("X-Amz-Copy-Source-Range"), "bytes=%d-%d", &part.Offset, &last)
+	_, err = fmt.Sscanf(r.Header.Get("X-Amz-Copy-Source-Range"), "bytes=%d-%d", &part.Offset, &last)
+	if err != nil {
+		return err
+	}
 	part.Size = last - part.Offset + 1
-	if err = cmp.Or(err, sourceErr, rangeErr, s.admitWrite(part.Size)); err != nil {
+	if err := s.admitWrite(part.Size); err != nil {
 		return err
 	}
 	if err := upload.CopyPart(r.Context(), part, source); err != nil {
@@ -65,7 +79,10 @@ func (s *Server) copyPart(w http.ResponseWriter, r *Request) error {
 
 func (s *Server) completeUpload(w http.ResponseWriter, r *Request) error {
 	upload, _, err := s.uploadOf(r)
-	if err = cmp.Or(err, s.admitWrite(0)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := s.admitWrite(0); err != nil {
 		return err
 	}
 	to := targetOf(r)
@@ -74,7 +91,8 @@ func (s *Server) completeUpload(w http.ResponseWriter, r *Request) error {
 		return err
 	}
 	s.uploads.Delete(r.query.Get("uploadId"))
-	return reply(w, "<CompleteMultipartUploadResult><Bucket>%s</Bucket><ETag>&quot;%s&quot;</ETag></CompleteMultipartUploadResult>", r.At.Bucket, etag)
+	return reply(w, "<%s><Bucket>%s</Bucket><ETag>&quot;%s&quot;</ETag></%[1]s>",
+		"CompleteMultipartUploadResult", r.At.Bucket, etag)
 }
 
 func (s *Server) abortUpload(w http.ResponseWriter, r *Request) error {

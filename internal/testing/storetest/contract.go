@@ -25,7 +25,7 @@ type Subject struct {
 	Versioned bool
 	// AnyKey stores take keys with empty and dot segments.
 	AnyKey bool
-	// NoBackslash stores cannot have one in a key.
+	// NoBackslash stores cannot have one in a key, nor give an object the name of a directory.
 	NoBackslash bool
 	// FileSystem stores have no attributes or part copies.
 	FileSystem bool
@@ -90,7 +90,8 @@ func (s Subject) names(t *testing.T, query store.Query) []string {
 				names = append(names, object.Rel(s.Root))
 			}
 		}
-		if query.Cursor = page.Next; page.Next == nil {
+		query.Cursor = page.Next
+		if page.Next == nil {
 			return names
 		}
 	}
@@ -111,7 +112,8 @@ func writeAndRead(t *testing.T, s Subject) {
 	page, err := s.List(t.Context(), store.Query{Prefix: s.Root.Join("d/f")})
 	require.NoError(t, err)
 	require.Len(t, page.Objects, 1)
-	assert.Equal(t, []any{object.Location, int64(10), object.ETag}, []any{page.Objects[0].Location, page.Objects[0].Size, page.Objects[0].ETag})
+	listed := page.Objects[0]
+	assert.Equal(t, []any{object.Location, int64(10), object.ETag}, []any{listed.Location, listed.Size, listed.ETag})
 
 	assert.NotEqual(t, object.ETag, s.put(t, s.to("d/f"), "").ETag)
 	assert.Empty(t, s.get(t, "d/f"))
@@ -135,11 +137,13 @@ func listing(t *testing.T, s Subject) {
 	}
 	for _, limit := range []int{0, 2} {
 		assert.Equal(t, all, s.names(t, store.Query{Prefix: s.Root, Limit: limit}))
-		assert.Equal(t, []string{"a-b", "a.b", "a/", "a0", "p=1/", "p=10/", "é"}, s.names(t, store.Query{Prefix: s.Root, Shallow: true, Limit: limit}))
+		shallow := s.names(t, store.Query{Prefix: s.Root, Shallow: true, Limit: limit})
+		assert.Equal(t, []string{"a-b", "a.b", "a/", "a0", "p=1/", "p=10/", "é"}, shallow)
 	}
 	assert.Equal(t, []string{"p=1/f"}, s.names(t, store.Query{Prefix: s.Root.Join("p=1/")}))
 	assert.Equal(t, all[:6], s.names(t, store.Query{Prefix: s.Root.Join("a")}))
-	for after, from := range map[string]int{"a.b": 2, "a/c": 3, "a/c/d": 4, "a/\U0010FFFF": 5, "b": 6, "p=1/g": 7, "ü": 9} {
+	firstAfter := map[string]int{"a.b": 2, "a/c": 3, "a/c/d": 4, "a/\U0010FFFF": 5, "b": 6, "p=1/g": 7, "ü": 9}
+	for after, from := range firstAfter {
 		assert.Equal(t, all[from:], s.names(t, store.Query{Prefix: s.Root, After: s.Root.Key + after}), after)
 	}
 }
@@ -147,7 +151,8 @@ func listing(t *testing.T, s Subject) {
 // keys must arrive byte for byte through every request that names one.
 func keys(t *testing.T, s Subject) {
 	names := []string{
-		"a b", "a+b", "a%20b", "a%2Fb", "100%", "q?versionId=1", "h#1", "<&>'\"", "&amp;", "tab\t", "cr\rlf\n", "ctl\x01", "ctl\uFFFD",
+		"a b", "a+b", "a%20b", "a%2Fb", "100%", "q?versionId=1", "h#1", "<&>'\"", "&amp;",
+		"tab\t", "cr\rlf\n", "ctl\x01", "ctl\uFFFD",
 		"é", "e\u0301", "日本語/😀", " lead", "trail ", "back\\slash", "~!$()*,;=:@[]{}|^`",
 	}
 	if s.AnyKey {
@@ -166,8 +171,9 @@ func keys(t *testing.T, s Subject) {
 		_, err := s.place(t, source, s.to("to/"+name))
 		require.NoError(t, err, name)
 		assert.Equal(t, name, s.get(t, "to/"+name))
+		want = append(want, "to/"+name)
 		// XML would turn "ctl\x01" into this key, which must survive.
-		if want = append(want, "to/"+name); name == "ctl\uFFFD" && !s.Traits(s.Root).Renames {
+		if name == "ctl\uFFFD" && !s.Traits(s.Root).Renames {
 			want = append(want, "from/"+name)
 		} else {
 			sources = append(sources, source)
@@ -195,9 +201,13 @@ func conditions(t *testing.T, s Subject) {
 	taken := s.put(t, s.to("taken"), "second")
 	_, err := s.place(t, s.put(t, s.to("other"), "other"), store.Target{Location: s.Root.Join("free"), IfAbsent: true})
 	require.NoError(t, err)
-	for _, to := range []store.Target{{Location: taken.Location, IfAbsent: true}, {Location: taken.Location, IfMatch: stale.ETag}} {
+	for _, to := range []store.Target{
+		{Location: taken.Location, IfAbsent: true},
+		{Location: taken.Location, IfMatch: stale.ETag},
+	} {
 		_, err := s.place(t, source, to)
-		if assert.Equal(t, s.Conditional, err != nil, err); s.Conditional {
+		assert.Equal(t, s.Conditional, err != nil, err)
+		if s.Conditional {
 			require.ErrorIs(t, err, store.ErrPrecondition)
 			assert.Equal(t, "second", s.get(t, "taken"))
 		}
@@ -205,7 +215,8 @@ func conditions(t *testing.T, s Subject) {
 	_, err = s.place(t, source, store.Target{Location: taken.Location, IfMatch: taken.ETag})
 	require.NoError(t, err)
 	failures := s.remove(t, source, stale)
-	if assert.Equal(t, s.Conditional, len(failures) > 0); s.Conditional {
+	assert.Equal(t, s.Conditional, len(failures) > 0)
+	if s.Conditional {
 		require.ErrorIs(t, failures[1], store.ErrPrecondition)
 		require.ErrorIs(t, s.remove(t, stale)[0], store.ErrPrecondition)
 		assert.Equal(t, "new", s.get(t, "taken"))
@@ -255,7 +266,8 @@ func parts(t *testing.T, s Subject) {
 	require.NoError(t, err)
 	upload, err := s.Begin(t.Context(), s.to("copy"))
 	require.NoError(t, err)
-	require.ErrorIs(t, upload.CopyPart(t.Context(), first, store.Object{Location: source.Location, ETag: "0123"}), store.ErrPrecondition)
+	stale := store.Object{Location: source.Location, ETag: "0123"}
+	require.ErrorIs(t, upload.CopyPart(t.Context(), first, stale), store.ErrPrecondition)
 	require.NoError(t, upload.CopyPart(t.Context(), last, source))
 	require.NoError(t, upload.CopyPart(t.Context(), first, source))
 	_, err = upload.Complete(t.Context())
@@ -266,7 +278,9 @@ func parts(t *testing.T, s Subject) {
 func attributes(t *testing.T, s Subject) {
 	to := s.to("f")
 	to.Attributes = store.Attributes{
-		Headers:  map[string]string{"Content-Type": "text/csv", "Content-Encoding": "gzip", "Cache-Control": "no-store"},
+		Headers: map[string]string{
+			"Content-Type": "text/csv", "Content-Encoding": "gzip", "Cache-Control": "no-store",
+		},
 		Metadata: map[string]string{"owner": "etl team"}, Tags: map[string]string{"cost center": "a+b"},
 	}
 	if s.FileSystem {

@@ -51,7 +51,8 @@ func (b Bucket) PutWith(ctx context.Context, key, content string, options minio.
 // List returns the objects whose keys start with prefix.
 func (b Bucket) List(ctx context.Context, prefix string) ([]minio.ObjectInfo, error) {
 	var objects []minio.ObjectInfo
-	for object := range b.Client.ListObjectsIter(ctx, b.Name, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
+	options := minio.ListObjectsOptions{Prefix: prefix, Recursive: true}
+	for object := range b.Client.ListObjectsIter(ctx, b.Name, options) {
 		if object.Err != nil {
 			return nil, object.Err
 		}

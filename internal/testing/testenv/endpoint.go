@@ -90,9 +90,12 @@ func StartFake(quirks memstore.Quirks, profile s3test.Profile) (*Endpoint, error
 // StartMinIO starts the minio on PATH, with its data in memory where the machine allows.
 func StartMinIO(environ ...string) (*Endpoint, error) {
 	return StartProcess("minio", "/minio/health/cluster", func(dir string, ports []string) ([]string, []string) {
-		return []string{"server", "--quiet", "--address", "127.0.0.1:" + ports[0], "--certs-dir", filepath.Join(dir, "certs"), filepath.Join(dir, "data")},
-			append(environ, "MINIO_ROOT_USER="+s3test.AccessKey, "MINIO_ROOT_PASSWORD="+s3test.SecretKey,
-				"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_CI_CD=on")
+		args := []string{
+			"server", "--quiet", "--address", "127.0.0.1:" + ports[0],
+			"--certs-dir", filepath.Join(dir, "certs"), filepath.Join(dir, "data"),
+		}
+		return args, append(environ, "MINIO_ROOT_USER="+s3test.AccessKey, "MINIO_ROOT_PASSWORD="+s3test.SecretKey,
+			"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_CI_CD=on")
 	})
 }
 

@@ -14,7 +14,10 @@ func WriteTree(dir string, files Files) error {
 		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 			return err
 		}
-		if err := errors.Join(os.WriteFile(path+".new", []byte(content), 0o666), os.Rename(path+".new", path)); err != nil {
+		if err := os.WriteFile(path+".new", []byte(content), 0o666); err != nil {
+			return err
+		}
+		if err := os.Rename(path+".new", path); err != nil {
 			return err
 		}
 	}
@@ -27,7 +30,8 @@ func ReadTree(dir string) (Files, error) {
 	return files, fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			var content []byte
-			if content, err = fs.ReadFile(root, name); err == nil {
+			content, err = fs.ReadFile(root, name)
+			if err == nil {
 				files[name] = string(content)
 			}
 		}
