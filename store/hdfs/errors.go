@@ -10,8 +10,12 @@ import (
 	"github.com/s3mover/s3mover/store"
 )
 
-var errErasureCoded = errors.New("the file is erasure-coded, and s3mover can rename such a file but not read it; " +
-	"copy it into a replicated directory first, with `hdfs dfs -cp` or distcp")
+var (
+	errErasureCoded = errors.New("the file is erasure-coded, and s3mover can rename such a file but not read it; " +
+		"copy it into a replicated directory first, with `hdfs dfs -cp` or distcp")
+	errTrashOutsideZone = errors.New("the file is in an encryption zone, and the trash would hold it decrypted; " +
+		"keep the trash inside the zone (see s3mover.trash.root), or use --purge")
+)
 
 // classified is an error that already matches the store's.
 type classified struct{ error }

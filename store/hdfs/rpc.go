@@ -142,9 +142,10 @@ func parseMessage(frame []byte) (fields, []byte, error) {
 			return fields{}, nil, errMalformed
 		}
 		value := data[protowire.SizeTag(field):size]
-		if kind == protowire.VarintType {
+		switch kind {
+		case protowire.VarintType:
 			parsed.numbers[field], _ = protowire.ConsumeVarint(value)
-		} else if kind == protowire.BytesType {
+		case protowire.BytesType:
 			parsed.texts[field], _ = protowire.ConsumeString(value)
 		}
 		data = data[size:]

@@ -54,8 +54,7 @@ func (s *Store) Rename(ctx context.Context, source store.Object, to store.Target
 		}
 		err := rename(client, source.Location, to)
 		if to.Backup && leavesZones(err) {
-			return classified{errors.New("the file is in an encryption zone, and the trash would hold it decrypted; " +
-				"set s3mover.trash.root to a directory of the zone that is outside the table, or use --purge")}
+			return classified{errTrashOutsideZone}
 		}
 		return err
 	})

@@ -151,7 +151,7 @@ type sdkExchange struct {
 
 // Do implements s3.HTTPClient.
 func (x *sdkExchange) Do(request *http.Request) (*http.Response, error) {
-	x.response, x.err = x.store.send(request) //nolint:bodyclose // The SDK closes it.
+	x.response, x.err = x.store.send(request)
 	return x.response, x.err
 }
 

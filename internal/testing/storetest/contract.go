@@ -60,14 +60,15 @@ func (s Subject) put(t *testing.T, to store.Target, content string) store.Object
 }
 
 // place copies or renames, whichever the store can do.
-func (s Subject) place(t *testing.T, source store.Object, to store.Target) (string, error) {
+func (s Subject) place(t *testing.T, source store.Object, to store.Target) error {
 	t.Helper()
 	if s.Traits(s.Root).Renames {
 		_, err := s.Copy(t.Context(), source, to)
 		require.ErrorIs(t, err, store.ErrUnsupported, "a copy never takes its source away")
-		return source.ETag, s.Rename(t.Context(), source, to)
+		return s.Rename(t.Context(), source, to)
 	}
-	return s.Copy(t.Context(), source, to)
+	_, err := s.Copy(t.Context(), source, to)
+	return err
 }
 
 func (s Subject) get(t *testing.T, name string) string {
@@ -123,7 +124,7 @@ func missing(t *testing.T, s Subject) {
 	gone := store.Object{Location: s.Root.Join("gone"), ETag: "0123"}
 	_, err := s.Stat(t.Context(), gone.Location)
 	require.ErrorIs(t, err, store.ErrNotFound)
-	_, err = s.place(t, gone, s.to("copy"))
+	err = s.place(t, gone, s.to("copy"))
 	require.ErrorIs(t, err, store.ErrNotFound)
 	assert.Empty(t, s.names(t, store.Query{Prefix: s.Root}))
 	assert.Empty(t, s.remove(t, store.Object{Location: gone.Location}))
@@ -168,7 +169,7 @@ func keys(t *testing.T, s Subject) {
 			continue
 		}
 		source := s.put(t, s.to("from/"+name), name)
-		_, err := s.place(t, source, s.to("to/"+name))
+		err := s.place(t, source, s.to("to/"+name))
 		require.NoError(t, err, name)
 		assert.Equal(t, name, s.get(t, "to/"+name))
 		want = append(want, "to/"+name)
@@ -187,7 +188,7 @@ func keys(t *testing.T, s Subject) {
 func pins(t *testing.T, s Subject) {
 	stale := s.put(t, s.to("f"), "first")
 	s.put(t, s.to("f"), "second")
-	_, err := s.place(t, stale, s.to("copy"))
+	err := s.place(t, stale, s.to("copy"))
 	require.ErrorIs(t, err, store.ErrPrecondition)
 	require.ErrorIs(t, s.Read(t.Context(), stale, 0, make([]byte, 2)), store.ErrPrecondition)
 	_, err = s.Describe(t.Context(), stale)
@@ -199,20 +200,20 @@ func pins(t *testing.T, s Subject) {
 func conditions(t *testing.T, s Subject) {
 	source, stale := s.put(t, s.to("source"), "new"), s.put(t, s.to("taken"), "first")
 	taken := s.put(t, s.to("taken"), "second")
-	_, err := s.place(t, s.put(t, s.to("other"), "other"), store.Target{Location: s.Root.Join("free"), IfAbsent: true})
+	err := s.place(t, s.put(t, s.to("other"), "other"), store.Target{Location: s.Root.Join("free"), IfAbsent: true})
 	require.NoError(t, err)
 	for _, to := range []store.Target{
 		{Location: taken.Location, IfAbsent: true},
 		{Location: taken.Location, IfMatch: stale.ETag},
 	} {
-		_, err := s.place(t, source, to)
+		err := s.place(t, source, to)
 		assert.Equal(t, s.Conditional, err != nil, err)
 		if s.Conditional {
 			require.ErrorIs(t, err, store.ErrPrecondition)
 			assert.Equal(t, "second", s.get(t, "taken"))
 		}
 	}
-	_, err = s.place(t, source, store.Target{Location: taken.Location, IfMatch: taken.ETag})
+	err = s.place(t, source, store.Target{Location: taken.Location, IfMatch: taken.ETag})
 	require.NoError(t, err)
 	failures := s.remove(t, source, stale)
 	assert.Equal(t, s.Conditional, len(failures) > 0)
@@ -227,7 +228,7 @@ func conditions(t *testing.T, s Subject) {
 func repeatedCopy(t *testing.T, s Subject) {
 	source := s.put(t, s.to("source"), "content")
 	for range 2 {
-		_, err := s.place(t, source, s.to("new/copy"))
+		err := s.place(t, source, s.to("new/copy"))
 		require.NoError(t, err)
 	}
 	want := []string{"new/copy", "source"}
@@ -286,7 +287,7 @@ func attributes(t *testing.T, s Subject) {
 	if s.FileSystem {
 		to.Attributes = store.Attributes{Mode: 0o600}
 	}
-	_, err := s.place(t, s.put(t, to, "content"), s.to("copy"))
+	err := s.place(t, s.put(t, to, "content"), s.to("copy"))
 	require.NoError(t, err)
 	got, err := s.Describe(t.Context(), store.Object{Location: s.Root.Join("copy")})
 	require.NoError(t, err)
