@@ -39,7 +39,7 @@ func main() {
 func run(ctx context.Context) error {
 	var opts options
 	flag.StringVar(&opts.binary, "binary", "bin/s3mover", "the s3mover to time")
-	flag.IntVar(&opts.runs, "runs", 3, "runs per row, of which the median is shown; a row that takes over 8 s runs once")
+	flag.IntVar(&opts.runs, "runs", 3, "runs per row, of which the median is shown; a row over 8 s runs once")
 	flag.DurationVar(&opts.limit, "limit", 40*time.Second, "when to stop a peer")
 	only := flag.String("only", "", "run just the scenarios whose names match this expression")
 	tools := flag.String("tools", "", "run just the rows whose names match this expression")
@@ -53,7 +53,8 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if opts.contenders, err = regexp.Compile(*tools); err != nil {
+	opts.contenders, err = regexp.Compile(*tools)
+	if err != nil {
 		return err
 	}
 	for _, s := range scenarios() {

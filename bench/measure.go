@@ -30,18 +30,19 @@ type scenario struct {
 	profile     profile
 	// objects is how many files the work handles.
 	objects int
-	// seed fills a fresh site, and returns the check of a tool's result.
-	seed       func(ctx context.Context, at *site) (check, error)
+	// seed fills a fresh site.
+	seed       func(ctx context.Context, at *site) error
+	check      check
 	contenders []contender
 }
 
 // check judges the store, and what the tool printed.
-type check func(ctx context.Context, printed output) error
+type check func(ctx context.Context, at *site, printed output) error
 
 // contender is one tool at one set of flags.
 type contender struct {
 	name string
-	// commands run in turn. Their arguments may use the words that site.command expands.
+	// commands run in order. Their arguments may use the words that site.command expands.
 	commands [][]string
 	// hive holds commands for Hive instead. Services start before the clock does; their CPU and memory count.
 	hive     []string
@@ -62,19 +63,23 @@ type result struct {
 
 func (s scenario) run(ctx context.Context, opts options) error {
 	fmt.Printf("\n### %s\n\n`%s`, profile `%s`\n\n", s.title, s.name, s.profile)
-	fmt.Println("| Tool | Seconds | Files/s | Against the first row | Requests | CPU s | Peak MB |\n|---|--:|--:|--:|--:|--:|--:|")
+	fmt.Println("| Tool | Seconds | Files/s | Against the first row | Requests | CPU s | Peak MB |")
+	fmt.Println("|---|--:|--:|--:|--:|--:|--:|")
 	var first time.Duration
 	for _, c := range s.contenders {
 		if !opts.contenders.MatchString(c.name) {
 			continue
 		}
 		var results []result
-		for len(results) < opts.runs && (len(results) == 0 || results[0].wall < slowRun && results[0].problem == "") {
+		for range opts.runs {
 			r, err := s.once(ctx, opts, c)
 			if err != nil {
 				return fmt.Errorf("%s: %w", c.name, err)
 			}
 			results = append(results, r)
+			if results[0].wall >= slowRun || results[0].problem != "" {
+				break
+			}
 		}
 		slices.SortFunc(results, func(a, b result) int { return cmp.Compare(a.wall, b.wall) })
 		median := results[len(results)/2]
@@ -102,8 +107,10 @@ func (r result) row(name string, objects int, first time.Duration) string {
 	if r.cpu > 0 {
 		cost = fmt.Sprintf("%.2f | %d", r.cpu.Seconds(), r.peakBytes/1e6)
 	}
-	return fmt.Sprintf("| %s | %.3g | %s | %.2fx | %s | %s |", name, r.wall.Seconds(), humanize.Comma(int64(float64(objects)/r.wall.Seconds())),
-		r.wall.Seconds()/first.Seconds(), requests, cost)
+	seconds := r.wall.Seconds()
+	rate := humanize.Comma(int64(float64(objects) / seconds))
+	ratio := seconds / first.Seconds()
+	return fmt.Sprintf("| %s | %.3g | %s | %.2fx | %s | %s |", name, seconds, rate, ratio, requests, cost)
 }
 
 // once times one contender on a store of its own.
@@ -113,19 +120,21 @@ func (s scenario) once(ctx context.Context, opts options, c contender) (r result
 		return r, err
 	}
 	defer at.close()
-	verify, err := s.seed(ctx, at)
-	if err != nil {
+	if err := s.seed(ctx, at); err != nil {
 		return r, fmt.Errorf("seed: %w", err)
 	}
 	services := make([]*service, len(c.services))
 	for i, words := range c.services {
-		if services[i], err = at.startService(ctx, words); err != nil {
+		services[i], err = at.startService(ctx, words)
+		if err != nil {
 			return r, err
 		}
 	}
 	at.beginMeasuring()
-	limit := map[bool]time.Duration{true: time.Hour, false: opts.limit}[c.ours]
-	if c.hive != nil {
+	limit := opts.limit
+	if c.ours {
+		limit = time.Hour
+	} else if c.hive != nil {
 		limit = hiveLimit
 	}
 	limited, cancel := context.WithTimeout(ctx, limit)
@@ -146,7 +155,7 @@ func (s scenario) once(ctx context.Context, opts options, c contender) (r result
 		r.requests, r.throttled = stats.Requests, stats.Throttled
 	}
 	if err == nil {
-		err = verify(ctx, lines)
+		err = s.check(ctx, at, lines)
 	}
 	switch {
 	case err == nil || c.ours || errors.Is(err, exec.ErrNotFound):
@@ -202,6 +211,7 @@ type output struct {
 }
 
 func (c *output) Write(data []byte) (int, error) {
-	c.count, c.last = c.count+bytes.Count(data, []byte("\n")), string(data[max(len(data)-1000, 0):])
+	c.count += bytes.Count(data, []byte("\n"))
+	c.last = string(data[max(len(data)-1000, 0):])
 	return len(data), nil
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os/exec"
@@ -26,10 +25,13 @@ type service struct {
 func (s *site) startService(ctx context.Context, words []string) (*service, error) {
 	cmd := s.command(ctx, append(words, "--metrics-listen", "127.0.0.1:0"))
 	log, err := cmd.StderrPipe()
-	if err = errors.Join(err, cmd.Start()); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	s.closers = append(s.closers, func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, func() { kill(cmd) })
 	lines := bufio.NewScanner(log)
 	var last string
 	for lines.Scan() {
@@ -42,10 +44,18 @@ func (s *site) startService(ctx context.Context, words []string) (*service, erro
 	return nil, fmt.Errorf("%s did not start: %s", words[1], last)
 }
 
+func kill(cmd *exec.Cmd) {
+	_ = cmd.Process.Kill()
+	_ = cmd.Wait()
+}
+
 // stop adds what the service has cost to a result.
 func (s *service) stop(r *result) error {
 	r.peakBytes = max(r.peakBytes, peakMemory(s.Process.Pid))
-	err := errors.Join(s.Process.Signal(syscall.SIGTERM), s.Wait())
+	if err := s.Process.Signal(syscall.SIGTERM); err != nil {
+		return err
+	}
+	err := s.Wait()
 	r.cpu += s.ProcessState.UserTime() + s.ProcessState.SystemTime()
 	return err
 }
@@ -60,9 +70,10 @@ func (s *site) startTemporal(ctx context.Context) error {
 	if err := server.Start(); err != nil {
 		return err
 	}
-	s.closers = append(s.closers, func() { _, _ = server.Process.Kill(), server.Wait() })
+	s.closers = append(s.closers, func() { kill(server) })
 	for range 300 {
-		if err = s.command(ctx, []string{"temporal", "workflow", "list", "--address", s.temporal}).Run(); err == nil {
+		err = s.command(ctx, []string{"temporal", "workflow", "list", "--address", s.temporal}).Run()
+		if err == nil {
 			break
 		}
 		time.Sleep(200 * time.Millisecond)
@@ -76,8 +87,10 @@ func (s *site) startHive() error {
 	if err != nil {
 		return err
 	}
-	s.metastore, s.closers = metastore.Address, append(s.closers, metastore.Close)
-	if s.hive, err = hivetest.StartHive(s.metastore, s.URL); err != nil {
+	s.metastore = metastore.Address
+	s.closers = append(s.closers, metastore.Close)
+	s.hive, err = hivetest.StartHive(s.metastore, s.URL)
+	if err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.hive.Close)

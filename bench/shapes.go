@@ -8,7 +8,7 @@ import (
 
 const small = 1024
 
-// partitioned spreads files evenly over days.
+// partitioned gives each day the same number of files.
 func partitioned(partitions, each int) tree {
 	return tree{count: partitions * each, size: small, version: "new", name: func(i int) string {
 		day := time.Date(2020, 1, 1+i/each, 0, 0, 0, 0, time.UTC)
@@ -18,7 +18,9 @@ func partitioned(partitions, each int) tree {
 
 // hashed is one flat directory.
 func hashed(count int) tree {
-	return tree{count: count, size: small, version: "new", name: func(i int) string { return fmt.Sprintf("%x", md5.Sum(fmt.Append(nil, i))) }}
+	return tree{count: count, size: small, version: "new", name: func(i int) string {
+		return fmt.Sprintf("%x", md5.Sum(fmt.Append(nil, i)))
+	}}
 }
 
 // skewed has nine files in ten in one partition, and the rest in partitions of five.
@@ -35,7 +37,8 @@ func skewed(count int) tree {
 func deep(count int) tree {
 	regions := []string{"apac", "emea", "latam", "north-america"}
 	return tree{count: count, size: small, version: "new", name: func(i int) string {
-		return fmt.Sprintf("region=%s/year=%d/month=%d/day=%d/hour=%d/data-%d.orc", regions[i%4], 2020+i/4%3, 1+i/12%12, 1+i/144%28, i/4032%24, i)
+		region, year, month, day, hour := regions[i%4], 2020+i/4%3, 1+i/12%12, 1+i/144%28, i/4032%24
+		return fmt.Sprintf("region=%s/year=%d/month=%d/day=%d/hour=%d/data-%d.orc", region, year, month, day, hour, i)
 	}}
 }
 
@@ -51,7 +54,9 @@ func (t tree) old() tree {
 
 // otherPartitions are none of those that partitioned makes.
 func otherPartitions(count int) tree {
-	return tree{count: count, size: small, version: "new", name: func(i int) string { return fmt.Sprintf("day=other-%06d/part-0", i) }}
+	return tree{count: count, size: small, version: "new", name: func(i int) string {
+		return fmt.Sprintf("day=other-%06d/part-0", i)
+	}}
 }
 
 // plus is the files of both trees, which must differ only in their names.

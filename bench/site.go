@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"crypto/md5"
 	"errors"
@@ -78,11 +77,21 @@ func (s *site) beginMeasuring() {
 	}
 }
 
-// expand replaces these words: S3MOVER and BENCH are programs, DIR is the local directory, ENTRY the trash
-// entry, TEMPORAL and METASTORE are addresses, and S3:, S3A:, MC: and RCLONE: each start a key as that tool spells it.
+// expand replaces the words that stand for this site's programs, addresses and directories.
+// S3:, S3A:, MC: and RCLONE: each start a key as that tool spells it.
 func (s *site) expand(text string) string {
-	return strings.NewReplacer("S3MOVER", s.binary, "BENCH", os.Args[0], "DIR", s.dir, "ENTRY", s.entry, "TEMPORAL", s.temporal, "METASTORE", s.metastore,
-		"S3:", s.At(""), "S3A:", "s3a://"+s.Name+"/", "MC:", "store/"+s.Name+"/", "RCLONE:", "store:"+s.Name+"/").Replace(text)
+	return strings.NewReplacer(
+		"S3MOVER", s.binary,
+		"BENCH", os.Args[0],
+		"DIR", s.dir,
+		"ENTRY", s.entry,
+		"TEMPORAL", s.temporal,
+		"METASTORE", s.metastore,
+		"S3:", s.At(""),
+		"S3A:", "s3a://"+s.Name+"/",
+		"MC:", "store/"+s.Name+"/",
+		"RCLONE:", "store:"+s.Name+"/",
+	).Replace(text)
 }
 
 func (s *site) command(ctx context.Context, words []string) *exec.Cmd {
@@ -91,9 +100,18 @@ func (s *site) command(ctx context.Context, words []string) *exec.Cmd {
 		args[i] = s.expand(word)
 	}
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Env = append(s.Environ(), "HOME="+s.dir, profileVariable+"="+os.Getenv(profileVariable), "PATH="+os.Getenv("PATH"), "S3_ENDPOINT_URL="+s.URL, "MC_REGION=us-east-1",
+	cmd.Env = append(s.Environ(),
+		"HOME="+s.dir,
+		"PATH="+os.Getenv("PATH"),
+		profileVariable+"="+os.Getenv(profileVariable),
+		"S3_ENDPOINT_URL="+s.URL,
+		"MC_REGION=us-east-1",
 		"MC_HOST_store="+strings.Replace(s.URL, "://", "://"+s3test.AccessKey+":"+s3test.SecretKey+"@", 1),
-		"RCLONE_CONFIG_STORE_TYPE=s3", "RCLONE_CONFIG_STORE_PROVIDER=Minio", "RCLONE_CONFIG_STORE_ENV_AUTH=true", "RCLONE_CONFIG_STORE_ENDPOINT="+s.URL)
+		"RCLONE_CONFIG_STORE_TYPE=s3",
+		"RCLONE_CONFIG_STORE_PROVIDER=Minio",
+		"RCLONE_CONFIG_STORE_ENV_AUTH=true",
+		"RCLONE_CONFIG_STORE_ENDPOINT="+s.URL,
+	)
 	return cmd
 }
 
@@ -147,14 +165,16 @@ func (s *site) inventory(ctx context.Context, prefix string) (map[string]store.O
 		}
 		return found, err
 	}
-	for query := (store.Query{Prefix: store.Location{Bucket: s.Name, Key: prefix}}); ; {
+	query := store.Query{Prefix: store.Location{Bucket: s.Name, Key: prefix}}
+	for {
 		page, err := s.Fake.List(ctx, query)
 		for _, object := range page.Objects {
 			found[strings.TrimPrefix(object.Key, prefix)] = object
 		}
-		if query.Cursor = page.Next; page.Next == nil {
+		if page.Next == nil {
 			return found, err
 		}
+		query.Cursor = page.Next
 	}
 }
 
@@ -165,13 +185,18 @@ func (s *site) holds(ctx context.Context, prefix string, t tree) error {
 
 // holdsAmongMarkers passes over the directory markers that S3A leaves.
 func (s *site) holdsAmongMarkers(ctx context.Context, prefix string, t tree) error {
-	return s.holdsOnly(ctx, prefix, t, func(key string, _ store.Object) bool { return strings.HasSuffix("/"+key, "/") })
+	isMarker := func(key string, _ store.Object) bool { return strings.HasSuffix("/"+key, "/") }
+	return s.holdsOnly(ctx, prefix, t, isMarker)
 }
 
 func (s *site) holdsOnly(ctx context.Context, prefix string, t tree, ignore func(string, store.Object) bool) error {
 	found, err := s.inventory(ctx, prefix)
-	if maps.DeleteFunc(found, ignore); err != nil || len(found) != t.count {
-		return cmp.Or(err, fmt.Errorf("%s has %d files, not %d", prefix, len(found), t.count))
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(found, ignore)
+	if len(found) != t.count {
+		return fmt.Errorf("%s has %d files, not %d", prefix, len(found), t.count)
 	}
 	for i := range t.count {
 		object, exists := found[t.name(i)]

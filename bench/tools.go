@@ -34,7 +34,8 @@ func interfaces(command string, job mover.Job) []contender {
 func fixedRows() []contender {
 	rows := []contender{row("s3mover", "S3MOVER mv S3:src S3:dst")}
 	for _, n := range []string{"16", "64", "256", "512", "1024"} {
-		rows = append(rows, row("s3mover, fixed at "+n, "S3MOVER mv --set s3mover.threads.adaptive=false --set fs.s3a.threads.max="+n+" S3:src S3:dst"))
+		fixed := "--set s3mover.threads.adaptive=false --set fs.s3a.threads.max=" + n
+		rows = append(rows, row("s3mover, fixed at "+n, "S3MOVER mv "+fixed+" S3:src S3:dst"))
 	}
 	return rows
 }
@@ -59,8 +60,10 @@ func s5cmdRows(what string, workers []string, commands ...string) []contender {
 
 // rcloneRow turns off every check that rclone can do without.
 func rcloneRow(transfers, command string) contender {
-	return row("rclone, "+transfers+" transfers", "rclone -q --transfers "+transfers+" --checkers "+transfers+
-		" --fast-list --no-check-dest --ignore-checksum --use-server-modtime --s3-no-check-bucket --s3-no-head --s3-no-head-object "+command)
+	const unchecked = "--fast-list --no-check-dest --ignore-checksum --use-server-modtime " +
+		"--s3-no-check-bucket --s3-no-head --s3-no-head-object"
+	parallel := "--transfers " + transfers + " --checkers " + transfers
+	return row("rclone, "+transfers+" transfers", "rclone -q "+parallel+" "+unchecked+" "+command)
 }
 
 // workersFor lists the concurrencies that are worth trying on a profile.
@@ -79,7 +82,8 @@ func moveRows(p profile) []contender {
 	rows = append(rows, s5cmdRows("cp and rm", workers, "cp S3:src/* S3:dst/", "rm S3:src/*")...)
 	return append(rows,
 		row("mc mv", "mc -q mv -r MC:src/ MC:dst/"),
-		row("mc cp and rm, "+workers[1]+" workers", "mc -q cp -r --max-workers "+workers[1]+" MC:src/ MC:dst/", "mc -q rm -r --force MC:src/"),
+		row("mc cp and rm, "+workers[1]+" workers",
+			"mc -q cp -r --max-workers "+workers[1]+" MC:src/ MC:dst/", "mc -q rm -r --force MC:src/"),
 		rcloneRow(workers[1], "move RCLONE:src RCLONE:dst"))
 }
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,9 +37,25 @@ type served struct {
 
 func trials() []trial {
 	return []trial{
-		{"daemon-crowd", "200 overwrites at once, with 300 connections allowed", remote, "--set fs.s3a.connection.maximum=300", crowd},
-		{"daemon-fairness", "A move of 100 files beside one of 200,000", remote, "", fairness},
-		{"daemon-soak", "20,000 overwrites, with one request in 100 failing or losing its reply", instant, "", soak},
+		{
+			name:    "daemon-crowd",
+			title:   "200 overwrites at once, with 300 connections allowed",
+			profile: remote,
+			flags:   "--set fs.s3a.connection.maximum=300",
+			measure: crowd,
+		},
+		{
+			name:    "daemon-fairness",
+			title:   "A move of 100 files beside one of 200,000",
+			profile: remote,
+			measure: fairness,
+		},
+		{
+			name:    "daemon-soak",
+			title:   "20,000 overwrites, with one request in 100 failing or losing its reply",
+			profile: instant,
+			measure: soak,
+		},
 	}
 }
 
@@ -58,17 +73,32 @@ func (t trial) run(ctx context.Context, opts options) error {
 	return t.measure(ctx, served{at, service, daemon.NewClient(at.expand(socket), "")})
 }
 
+// publish moves or overwrites files on the daemon, checks that they arrived, and returns the job's time.
+func (s served) publish(ctx context.Context, kind mover.Kind, from, to string, files tree) (time.Duration, error) {
+	took, err := s.run(ctx, kind, from, to)
+	if err != nil {
+		return 0, err
+	}
+	return took, s.holds(ctx, to, files)
+}
+
 func (s served) run(ctx context.Context, kind mover.Kind, from, to string) (time.Duration, error) {
+	job := mover.Job{Kind: kind, Source: s.At(from), Destination: s.At(to), Overwrite: kind == mover.Load}
 	start := time.Now()
-	_, err := s.client.Run(ctx, mover.Job{Kind: kind, Source: s.At(from), Destination: s.At(to), Overwrite: kind == mover.Load}, mover.Observer{}, false)
+	_, err := s.client.Run(ctx, job, mover.Observer{}, false)
 	return time.Since(start), err
 }
 
-func crowd(ctx context.Context, s served) (err error) {
+func crowd(ctx context.Context, s served) error {
 	const jobs, allowed = 200, 300
 	files := partitioned(5, 10)
 	for i := range jobs {
-		err = cmp.Or(err, s.put(ctx, fmt.Sprint("wh/t", i, "/"), files.old()), s.put(ctx, fmt.Sprint("stage", i, "/"), files))
+		if err := s.put(ctx, fmt.Sprint("wh/t", i, "/"), files.old()); err != nil {
+			return err
+		}
+		if err := s.put(ctx, fmt.Sprint("stage", i, "/"), files); err != nil {
+			return err
+		}
 	}
 	s.CloseIdleConnections()
 	s.beginMeasuring()
@@ -76,38 +106,27 @@ func crowd(ctx context.Context, s served) (err error) {
 	start := time.Now()
 	for i := range jobs {
 		running.Go(func() error {
-			_, err := s.run(ctx, mover.Load, fmt.Sprint("stage", i), fmt.Sprint("wh/t", i))
-			return cmp.Or(err, s.holds(ctx, fmt.Sprint("wh/t", i, "/"), files))
+			_, err := s.publish(ctx, mover.Load, fmt.Sprint("stage", i, "/"), fmt.Sprint("wh/t", i, "/"), files)
+			return err
 		})
 	}
-	err = cmp.Or(err, running.Wait())
-	peak := s.Fake.TakeStats().PeakConnections
-	fmt.Printf("All ended within %.2f s. The server counted at most %d connections.\n", time.Since(start).Seconds(), peak)
+	if err := running.Wait(); err != nil {
+		return err
+	}
+	seconds, peak := time.Since(start).Seconds(), s.Fake.TakeStats().PeakConnections
+	fmt.Printf("All ended within %.2f s. The server counted at most %d connections.\n", seconds, peak)
 	if peak > allowed {
 		return errors.New("the cap on connections was passed")
 	}
-	return err
+	return nil
 }
 
 func fairness(ctx context.Context, s served) error {
-	small, runs := partitioned(5, 20), 0
-	median := func() (time.Duration, error) {
-		var times []time.Duration
-		for range 5 {
-			runs++
-			from, to := fmt.Sprint("small", runs, "/"), fmt.Sprint("moved", runs, "/")
-			seeded := s.put(ctx, from, small)
-			took, err := s.run(ctx, mover.Move, from, to)
-			if err = cmp.Or(seeded, err, s.holds(ctx, to, small)); err != nil {
-				return 0, err
-			}
-			times = append(times, took)
-		}
-		slices.Sort(times)
-		return times[len(times)/2], nil
+	alone, err := s.medianSmallMove(ctx, "alone")
+	if err != nil {
+		return err
 	}
-	alone, err := median()
-	if err = cmp.Or(err, s.put(ctx, "large/", partitioned(2000, 100).sized(64))); err != nil {
+	if err := s.put(ctx, "large/", partitioned(2000, 100).sized(64)); err != nil {
 		return err
 	}
 	large := make(chan error, 1)
@@ -116,12 +135,34 @@ func fairness(ctx context.Context, s served) error {
 		large <- err
 	}()
 	time.Sleep(2 * time.Second)
-	beside, err := median()
+	beside, err := s.medianSmallMove(ctx, "beside")
+	if err != nil {
+		return err
+	}
 	if len(large) > 0 {
 		return errors.New("the large job ended too soon")
 	}
-	fmt.Printf("%.2f s alone and %.2f s beside it: %.2fx. Medians of five.\n", alone.Seconds(), beside.Seconds(), beside.Seconds()/alone.Seconds())
-	return cmp.Or(err, <-large)
+	fmt.Printf("%.2f s alone and %.2f s beside it: %.2fx. Medians of five.\n", alone, beside, beside/alone)
+	return <-large
+}
+
+// medianSmallMove returns the median seconds of five moves of 100 files.
+func (s served) medianSmallMove(ctx context.Context, label string) (float64, error) {
+	files := partitioned(5, 20)
+	var times []time.Duration
+	for i := range 5 {
+		from, to := fmt.Sprint("small-", label, i, "/"), fmt.Sprint("moved-", label, i, "/")
+		if err := s.put(ctx, from, files); err != nil {
+			return 0, err
+		}
+		took, err := s.publish(ctx, mover.Move, from, to, files)
+		if err != nil {
+			return 0, err
+		}
+		times = append(times, took)
+	}
+	slices.Sort(times)
+	return times[len(times)/2].Seconds(), nil
 }
 
 func soak(ctx context.Context, s served) error {
@@ -141,22 +182,31 @@ func soak(ctx context.Context, s served) error {
 	for round := range rounds {
 		var running errgroup.Group
 		for table := range tables {
-			running.Go(func() (err error) {
-				from, to, files := fmt.Sprint("stage", table, "/"), fmt.Sprint("wh/t", table, "/"), partitioned(1, 2)
-				for job := 0; job < jobsPerTable && err == nil; job++ {
-					files.version = fmt.Sprint(round, job)
-					if err = s.put(ctx, from, files); err == nil {
-						_, err = s.run(ctx, mover.Load, from, to)
-					}
-				}
-				return cmp.Or(err, s.holds(ctx, to, files))
-			})
+			running.Go(func() error { return s.overwriteRepeatedly(ctx, table, round, jobsPerTable) })
 		}
-		if err := cmp.Or(running.Wait(), s.printGauges((round+1)*tables*jobsPerTable)); err != nil {
+		if err := running.Wait(); err != nil {
+			return err
+		}
+		if err := s.printGauges((round + 1) * tables * jobsPerTable); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s served) overwriteRepeatedly(ctx context.Context, table, round, jobs int) error {
+	from, to := fmt.Sprint("stage", table, "/"), fmt.Sprint("wh/t", table, "/")
+	files := partitioned(1, 2)
+	for job := range jobs {
+		files.version = fmt.Sprint(round, job)
+		if err := s.put(ctx, from, files); err != nil {
+			return err
+		}
+		if _, err := s.run(ctx, mover.Load, from, to); err != nil {
+			return err
+		}
+	}
+	return s.holds(ctx, to, files)
 }
 
 func (s served) printGauges(jobs int) error {

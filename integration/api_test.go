@@ -23,8 +23,15 @@ import (
 
 // job returns a request's body. More is further JSON fields.
 func job(sh *clitest.Shell, kind, source, destination string, more ...string) string {
-	fields := append([]string{fmt.Sprintf(`"kind":%q,"source":%q,"destination":%q`, kind, source, destination)}, more...)
+	what := fmt.Sprintf(`"kind":%q,"source":%q,"destination":%q`, kind, source, destination)
+	fields := append([]string{what}, more...)
 	return strings.ReplaceAll("{"+strings.Join(fields, ",")+"}", "S3:", sh.At(""))
+}
+
+// serialOverwrite loads one partition at a time, so that a gate stops it with the earlier ones replaced.
+func serialOverwrite(sh *clitest.Shell) string {
+	settings := `"settings":{"hive.load.dynamic.partitions.thread":"1"}`
+	return job(sh, "load", "S3:stage", "S3:wh/t", `"overwrite":true`, settings)
 }
 
 // gate returns an endpoint that holds copies to keys with part in them until open is called.
@@ -47,7 +54,10 @@ func TestNoRouteIsOpenWithoutTheToken(t *testing.T) {
 	sh := clitest.New(t)
 	sh.Exits(2, "needs a token", "serve", "--listen", "127.0.0.1:0")
 	d := sh.Serve()
-	for _, route := range []string{"POST /v1/jobs", "GET /v1/jobs", "GET /v1/jobs/1", "GET /v1/jobs/1/wait", "GET /v1/jobs/1/events", "POST /v1/jobs/1/cancel", "GET /openapi.json"} {
+	for _, route := range []string{
+		"POST /v1/jobs", "GET /v1/jobs", "GET /v1/jobs/1", "GET /v1/jobs/1/wait", "GET /v1/jobs/1/events",
+		"POST /v1/jobs/1/cancel", "GET /openapi.json",
+	} {
 		method, path, _ := strings.Cut(route, " ")
 		for _, wrong := range []string{"", "Bearer ", "Bearer " + clitest.Token + "x", "Basic " + clitest.Token} {
 			assert.Equal(t, http.StatusUnauthorized, d.Call(method, path, "", "Authorization", wrong).Status, route)
@@ -81,8 +91,10 @@ func TestTLS(t *testing.T) {
 	donor.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
 	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(sh.Dir+"/key.pem", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
-	require.NoError(t, os.WriteFile(sh.Dir+"/cert.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}), 0o600))
+	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
+	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw})
+	require.NoError(t, os.WriteFile(sh.Dir+"/key.pem", keyPEM, 0o600))
+	require.NoError(t, os.WriteFile(sh.Dir+"/cert.pem", certPEM, 0o600))
 	d := sh.Serve("--tls-cert", "cert.pem", "--tls-key", "key.pem")
 	sh.Exits(1, "unknown authority", "jobs", "list", "--server", "https://"+d.API)
 	assert.Equal(t, http.StatusBadRequest, d.Call(http.MethodGet, "/v1/jobs", "").Status)
@@ -126,11 +138,13 @@ func TestBadRequestsAreRefused(t *testing.T) {
 		reply := d.Call(http.MethodPost, "/v1/jobs", body)
 		assert.Equal(t, want, reply.Status, "%.200s: %s", body, reply.Text)
 	}
-	assert.Equal(t, http.StatusUnsupportedMediaType, d.Call(http.MethodPost, "/v1/jobs", move(), "Content-Type", "text/plain").Status)
+	asText := d.Call(http.MethodPost, "/v1/jobs", move(), "Content-Type", "text/plain")
+	assert.Equal(t, http.StatusUnsupportedMediaType, asText.Status)
 	assert.Empty(t, d.Call(http.MethodGet, "/v1/jobs", "").JSON["jobs"])
 
 	sh.Seed("wh/", files{"t/f": "kept"})
-	assert.Contains(t, d.Ends(d.Submit(job(sh, "rm", "S3:wh", "")), "failed")["error"], "outside what --allow permits", "its trash would be outside")
+	removal := d.Ends(d.Submit(job(sh, "rm", "S3:wh", "")), "failed")
+	assert.Contains(t, removal["error"], "outside what --allow permits", "its trash would be outside")
 	_, err = io.ReadAll(slow)
 	assert.NoError(t, err, "the daemon hangs up on a slow client")
 }
@@ -146,7 +160,8 @@ func TestKeysQueueHistoryAndPages(t *testing.T) {
 	first := d.Submit(move, "Idempotency-Key", "k")
 	<-reached
 	running := d.Call(http.MethodGet, "/v1/jobs/"+first, "").JSON
-	assert.Equal(t, []any{"running", map[string]any{"done": 0.0, "total": 1.0}}, []any{running["state"], running["progress"]})
+	assert.Equal(t, "running", running["state"])
+	assert.Equal(t, map[string]any{"done": 0.0, "total": 1.0}, running["progress"])
 	unwanted, second := d.Submit(list), d.Submit(list)
 	full := d.Call(http.MethodPost, "/v1/jobs", list)
 	assert.Equal(t, []any{429, "1"}, []any{full.Status, full.Header.Get("Retry-After")})
@@ -179,16 +194,21 @@ func TestCancelRollsALoadBack(t *testing.T) {
 	before := sh.Files("")
 	endpoint, reached, open := gate(sh, sh.Name+"/wh/t/p=2")
 	d := sh.Serve("--endpoint-url", endpoint)
-	id := d.Submit(job(sh, "load", "S3:stage", "S3:wh/t", `"overwrite":true`, `"settings":{"hive.load.dynamic.partitions.thread":"1"}`))
+	id := d.Submit(serialOverwrite(sh))
 	<-reached
-	assert.Equal(t, http.StatusOK, d.Call(http.MethodPost, "/v1/jobs/"+id+"/cancel", "").Status)
+	d.Cancel(id)
 	open()
 	d.Ends(id, "canceled")
 	assert.Equal(t, before, sh.Files(""))
 }
 
 // varying is what differs between two runs of one command.
-var varying = regexp.MustCompile(`b-\w{12}|\d{12}-[\w.-]+|job [\w-]+|"job":"[\w-]*"|[\d.]+ s, \d+ requests|"requests":\d+,"seconds":[\d.]+`)
+var varying = regexp.MustCompile(strings.Join([]string{
+	`b-\w{12}`,       // a bucket
+	`\d{12}-[\w.-]+`, // a trash entry
+	`job [\w-]+`, `"job":"[\w-]*"`,
+	`[\d.]+ s, \d+ requests`, `"requests":\d+,"seconds":[\d.]+`,
+}, "|"))
 
 func TestTheServerFlagChangesNoOutput(t *testing.T) {
 	t.Parallel()
@@ -198,16 +218,30 @@ func TestTheServerFlagChangesNoOutput(t *testing.T) {
 		seedOverwrite(sh, 1)
 		sh.Seed("", files{"src/a": "a", "src/b": "b", "dst/b": "other"})
 	}
-	for i, command := range []string{
-		"load --overwrite --dry-run S3:stage S3:wh/t", "load --overwrite --json --threads 0 S3:stage S3:wh/t", "undo S3:wh/t", "rm S3:wh/t/p=0",
-		"trash restore S3:wh/t/p=0", "recover S3:wh/t", "trash expunge S3:wh", "mv S3:src S3:dst", "load S3:stage S3:wh/t", "mv S3:src S3:src/in",
+	for _, step := range []struct {
+		command string
+		code    int
+	}{
+		{"load --overwrite --dry-run S3:stage S3:wh/t", 0},
+		{"load --overwrite --json --threads 0 S3:stage S3:wh/t", 0},
+		{"undo S3:wh/t", 0},
+		{"rm S3:wh/t/p=0", 0},
+		{"trash restore S3:wh/t/p=0", 0},
+		{"recover S3:wh/t", 0},
+		{"trash expunge S3:wh", 0},
+		{"mv S3:src S3:dst", 1},
+		{"load S3:stage S3:wh/t", 2},
+		{"mv S3:src S3:src/in", 2},
 	} {
-		want, got := direct.Run(strings.Fields(command)...), served.Run(append(strings.Fields(command), "--server", d.API)...)
-		assert.Equal(t, map[int]int{7: 1, 8: 2, 9: 2}[i], got.Code, command)
+		args := strings.Fields(step.command)
+		want := direct.Run(args...)
+		got := served.Run(append(args, "--server", d.API)...)
+		assert.Equal(t, step.code, got.Code, step.command)
 		for _, result := range []*clitest.Result{&want, &got} {
-			result.Out, result.Log = varying.ReplaceAllString(result.Out, "X"), varying.ReplaceAllString(result.Log, "X")
+			result.Out = varying.ReplaceAllString(result.Out, "X")
+			result.Log = varying.ReplaceAllString(result.Log, "X")
 		}
-		assert.Equal(t, want, got, command)
+		assert.Equal(t, want, got, step.command)
 	}
 	served.Exits(2, "a job cannot set it", "rm", "S3:dst", "--server", d.API, "--set", "fs.s3a.threads.max=1")
 }

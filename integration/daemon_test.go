@@ -27,12 +27,15 @@ func TestAcceptedJobsOutliveTheDaemon(t *testing.T) {
 			sh.Seed("src/", files{"f": "content"})
 			endpoint, reached, open := gate(sh, sh.Name+"/wh/t/p=1")
 			d := sh.Serve("--max-jobs", "1", "--drain-timeout", "0s", "--endpoint-url", endpoint)
-			request := job(sh, "load", "S3:stage", "S3:wh/t", `"overwrite":true`, `"settings":{"hive.load.dynamic.partitions.thread":"1"}`)
+			request := serialOverwrite(sh)
 			load, move := d.Submit(request, "Idempotency-Key", "k"), d.Submit(job(sh, "mv", "S3:src", "S3:dst"))
 			<-reached
-			if d.Signal(signal); signal == syscall.SIGTERM {
+			d.Signal(signal)
+			if signal == syscall.SIGTERM {
 				d.AwaitLog(regexp.MustCompile("draining"))
-				assert.Equal(t, []int{200, 503, 503}, []int{d.Probe("/healthz").Status, d.Probe("/readyz").Status, d.Call(http.MethodPost, "/v1/jobs", request).Status})
+				assert.Equal(t, http.StatusOK, d.Probe("/healthz").Status)
+				assert.Equal(t, http.StatusServiceUnavailable, d.Probe("/readyz").Status)
+				assert.Equal(t, http.StatusServiceUnavailable, d.Call(http.MethodPost, "/v1/jobs", request).Status)
 			}
 			open()
 			assert.Equal(t, signal == syscall.SIGTERM, d.Wait().Code == 0)
@@ -42,7 +45,9 @@ func TestAcceptedJobsOutliveTheDaemon(t *testing.T) {
 			assert.Equal(t, load, d.Submit(request, "Idempotency-Key", "k"))
 			assert.EqualValues(t, len(staged), d.Ends(load, "succeeded")["summary"].(map[string]any)["objects"])
 			d.Ends(move, "succeeded")
-			assert.Equal(t, []files{staged, old, {"f": "content"}}, []files{sh.Files("wh/t/"), trashed(sh), sh.Files("dst/")})
+			assert.Equal(t, staged, sh.Files("wh/t/"))
+			assert.Equal(t, old, trashed(sh))
+			assert.Equal(t, files{"f": "content"}, sh.Files("dst/"))
 			assert.Contains(t, d.Log(), `msg="job ended" job=`+load)
 		})
 	}
@@ -59,13 +64,16 @@ func TestAWatchLoadsEachDirectoryOnceAcrossRestarts(t *testing.T) {
 	}
 	sh.Seed("in/writing/", files{"p=1/late": "rows"})
 	watch := []string{"--watch", "S3:in,S3:wh/t", "--watch-interval", "100ms"}
+	serve := []string{"serve", "--state-dir", "state", "--listen", "unix:s", "--metrics-listen", "127.0.0.1:0"}
 	// The kills fall after a copy, after a commit, and in a cleanup.
 	for _, writes := range []int64{3, 3, 5} {
-		p, _ := startAndSignal(sh, writes, syscall.SIGKILL, append([]string{"serve", "--state-dir", "state", "--listen", "unix:s", "--metrics-listen", "127.0.0.1:0"}, watch...)...)
+		p, _ := startAndSignal(sh, writes, syscall.SIGKILL, append(serve, watch...)...)
 		require.Equal(t, -1, p.Wait().Code)
 	}
 	sh.Serve(watch...)
-	sh.Eventually("the finished runs are loaded", func() bool { return len(keys(sh, "in/")) == 1 && len(keys(sh, "wh/t/_s3mover/")) == 0 })
+	sh.Eventually("the finished runs are loaded", func() bool {
+		return len(keys(sh, "in/")) == 1 && len(keys(sh, "wh/t/_s3mover/")) == 0
+	})
 	assert.Equal(t, want, sh.Files("wh/t/"))
 	sh.Seed("in/writing/", files{"_SUCCESS": ""})
 	sh.Eventually("the last run is loaded", func() bool { return len(keys(sh, "in/")) == 0 })
@@ -94,7 +102,9 @@ func TestTheDaemonLooksAfterItsTables(t *testing.T) {
 	sh.Seed("stage/", next)
 	killed, _ := startAndSignal(sh, 7, syscall.SIGKILL, "load", "--overwrite", "S3:stage", "S3:wh/t")
 	require.Equal(t, -1, killed.Wait().Code)
-	sh.Eventually("the dead job is finished and the trash expires", func() bool { return len(keys(sh, "")) == len(next) })
+	sh.Eventually("the dead job is finished and the trash expires", func() bool {
+		return len(keys(sh, "")) == len(next)
+	})
 	assert.EqualValues(t, 1, d.Metric("s3mover_dead_jobs_total"))
 	d.Signal(syscall.SIGTERM)
 	assert.Zero(t, d.Wait().Code)
@@ -105,10 +115,14 @@ func TestTheDaemonLooksAfterItsTables(t *testing.T) {
 func TestTenMultipartMovesOnTwoWorkers(t *testing.T) {
 	t.Parallel()
 	sh := clitest.NewFake(t, s3test.Profile{})
-	d := sh.Serve("--set", "fs.s3a.threads.max=2", "--set", "fs.s3a.max.total.tasks=1", "--set", "fs.s3a.multipart.threshold=5M", "--set", "fs.s3a.multipart.size=5M")
+	d := sh.Serve(
+		"--set", "fs.s3a.threads.max=2", "--set", "fs.s3a.max.total.tasks=1",
+		"--set", "fs.s3a.multipart.threshold=5M", "--set", "fs.s3a.multipart.size=5M",
+	)
 	var ids []string
 	for i := range 10 {
-		_, err := sh.Fake.WriteZeros(store.Target{Location: store.Location{Bucket: sh.Name, Key: fmt.Sprint("src", i, "/f")}}, 20<<20)
+		at := store.Location{Bucket: sh.Name, Key: fmt.Sprint("src", i, "/f")}
+		_, err := sh.Fake.WriteZeros(store.Target{Location: at}, 20<<20)
 		require.NoError(t, err)
 	}
 	for i := range 10 {
@@ -143,7 +157,8 @@ func TestAOneShotRunWritesATextfile(t *testing.T) {
 	load := []string{"load", "--overwrite", "--metrics-file", "run.prom", "S3:stage", "S3:wh/t"}
 	lastSuccess := regexp.MustCompile(`last_success_timestamp_seconds{kind="load"} [1-9].*`)
 	var times []string
-	for run, want := range []string{`trashed_objects_total{kind="load"} 6`, `jobs_total{kind="load",outcome="refused"} 1`} {
+	samples := []string{`trashed_objects_total{kind="load"} 6`, `jobs_total{kind="load",outcome="refused"} 1`}
+	for run, want := range samples {
 		sh.Exits(2*run, "", load...)
 		text, err := os.ReadFile(sh.Dir + "/run.prom")
 		require.NoError(t, err)

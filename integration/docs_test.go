@@ -49,10 +49,15 @@ func TestEveryDocumentedCommandRuns(t *testing.T) {
 	t.Parallel()
 	pages, err := filepath.Glob("../docs/*.md")
 	require.NoError(t, err)
+	commandLine := regexp.MustCompile(`(?m)^(?:\$ )?(s3mover [^\[\n]+?)(?: &)?$`)
 	commands := map[string]bool{}
 	for _, page := range pages {
 		_, text := inRepository(t, page[len("../"):])
-		for _, match := range regexp.MustCompile(`(?m)^(?:\$ )?(s3mover [^\[\n]+?)(?: &)?$`).FindAllStringSubmatch(text, -1) {
+		if filepath.Base(page) == "tutorial.md" {
+			// Its sessions need Spark, so make interop runs them.
+			text = regexp.MustCompile("(?s)```console.*?```").ReplaceAllString(text, "")
+		}
+		for _, match := range commandLine.FindAllStringSubmatch(text, -1) {
 			commands[match[1]] = true
 		}
 	}

@@ -19,7 +19,9 @@ import (
 const shortLease = "S3MOVER_LEASE_TTL=1500ms"
 
 // startAndSignal signals s3mover once the store has applied its nth write, before it hears the reply.
-func startAndSignal(sh *clitest.Shell, n int64, signal syscall.Signal, args ...string) (p *clitest.Process, signalled <-chan struct{}) {
+func startAndSignal(
+	sh *clitest.Shell, n int64, signal syscall.Signal, args ...string,
+) (p *clitest.Process, signalled <-chan struct{}) {
 	var writes atomic.Int64
 	started, done := make(chan struct{}), make(chan struct{})
 	endpoint := intercept(sh, func(r *http.Request, forward func()) {
@@ -45,6 +47,7 @@ func seedOverwrite(sh *clitest.Shell, partitions int) (old, staged files) {
 
 func TestKillNineThenRerun(t *testing.T) {
 	overwrite := []string{"load", "--overwrite", "S3:stage", "S3:wh/t"}
+	expunge := []string{"trash", "expunge", "--set", "fs.trash.interval=0", "S3:wh"}
 	old, staged := version("old", 3, 3), version("new", 3, 2)
 	appended := version("old", 3, 3)
 	for name, content := range staged {
@@ -60,7 +63,7 @@ func TestKillNineThenRerun(t *testing.T) {
 		"purge":     {nil, append(slices.Clone(overwrite), "--purge"), staged, files{}, []int64{7}},
 		"undo":      {overwrite, []string{"undo", "S3:wh/t"}, old, staged, []int64{5, 15}},
 		"restore":   {[]string{"rm", "S3:wh/t"}, []string{"trash", "restore", "S3:wh/t"}, old, files{}, []int64{8}},
-		"expunge":   {overwrite, []string{"trash", "expunge", "--set", "fs.trash.interval=0", "S3:wh"}, staged, files{}, []int64{1}},
+		"expunge":   {overwrite, expunge, staged, files{}, []int64{1}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -69,7 +72,8 @@ func TestKillNineThenRerun(t *testing.T) {
 				shells[i] = clitest.New(t)
 				sh := shells[i]
 				sh.Env = []string{shortLease}
-				if seedOverwrite(sh, 3); c.setup != nil {
+				seedOverwrite(sh, 3)
+				if c.setup != nil {
 					sh.Must(c.setup...)
 				}
 				killed, _ := startAndSignal(sh, n, syscall.SIGKILL, c.command...)
@@ -119,7 +123,8 @@ func TestAProcessStoppedPastItsLease(t *testing.T) {
 	seedOverwrite(sh, 3)
 	sh.Seed("next/", version("next", 3, 3))
 	sh.Seed("apart/", files{"p=9/f": "apart"})
-	stopped, signalled := startAndSignal(sh, 7, syscall.SIGSTOP, "load", "--overwrite", "--threads", "0", "S3:stage", "S3:wh/t")
+	serialLoad := []string{"load", "--overwrite", "--threads", "0", "S3:stage", "S3:wh/t"}
+	stopped, signalled := startAndSignal(sh, 7, syscall.SIGSTOP, serialLoad...)
 	<-signalled
 
 	assert.NotContains(t, sh.Must("load", "--wait", "0s", "S3:apart", "S3:wh/t").Log, "waiting")

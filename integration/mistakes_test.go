@@ -68,8 +68,9 @@ func TestWrongKeysAndEndpoints(t *testing.T) {
 	sh.Seed("src/", files{"f": "content"})
 	gone := httptest.NewServer(nil)
 	gone.Close()
-	sh.Exits(1, "cannot reach the store at "+gone.Listener.Addr().String(), "mv", "--endpoint-url", gone.URL, "S3:src", "S3:dst")
-	sh.Exits(1, "does not look like a TLS handshake", "mv", "--endpoint-url", strings.TrimPrefix(sh.URL, "http://"), "S3:src", "S3:dst")
+	moveOn := func(endpoint string) []string { return []string{"mv", "--endpoint-url", endpoint, "S3:src", "S3:dst"} }
+	sh.Exits(1, "cannot reach the store at "+gone.Listener.Addr().String(), moveOn(gone.URL)...)
+	sh.Exits(1, "does not look like a TLS handshake", moveOn(strings.TrimPrefix(sh.URL, "http://"))...)
 	sh.Env = []string{"AWS_ACCESS_KEY_ID=wrong", "AWS_SECRET_ACCESS_KEY=hunter2"}
 	result := sh.Exits(2, "check AWS_ACCESS_KEY_ID", "mv", "--json", "S3:src", "S3:dst")
 	assert.NotContains(t, result.Out+result.Log, "hunter2")
@@ -102,14 +103,18 @@ func TestSettingsFromASiteFile(t *testing.T) {
 	_, summary := sh.Must("load", "--overwrite", "--json", "--conf", "core-site.xml", "S3:stage", "S3:wh/t").Records(t)
 	stats := sh.Fake.TakeStats()
 	assert.LessOrEqual(t, stats.PeakRequests, 2, "one request, and perhaps a lease renewal")
-	assert.Equal(t, []any{float64(stats.Requests), []any{"hive.mv.files.threads"}}, []any{summary["requests"], summary["held_by"]})
+	assert.EqualValues(t, stats.Requests, summary["requests"])
+	assert.Equal(t, []any{"hive.mv.files.threads"}, summary["held_by"])
 	assert.Equal(t, version("old", 3, 3), trashed(sh))
 }
 
 func TestFaultsOfSingleObjects(t *testing.T) {
 	t.Parallel()
 	sh := clitest.NewFake(t, s3test.Profile{})
-	all := files{"fine": "1", "denied": "2", "error-in-200": "3", "empty-200": "4", "undeletable": "5", "clash": "6", "reply-lost": "7"}
+	all := files{
+		"fine": "1", "denied": "2", "error-in-200": "3", "empty-200": "4",
+		"undeletable": "5", "clash": "6", "reply-lost": "7",
+	}
 	sh.Seed("src/", all)
 	sh.Seed("dst/", files{"clash": "other"})
 	sh.Fake.DenyDeletes(func(at store.Location) bool { return at.Name() == "undeletable" })
@@ -123,7 +128,8 @@ func TestFaultsOfSingleObjects(t *testing.T) {
 			s3test.Fail(w, http.StatusOK, "InternalError")
 		case name == "reply-lost":
 			reply := httptest.NewRecorder()
-			if serve(reply); reply.Code == http.StatusOK {
+			serve(reply)
+			if reply.Code == http.StatusOK {
 				panic(http.ErrAbortHandler)
 			}
 			serve(w)

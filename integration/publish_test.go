@@ -32,7 +32,8 @@ func parquetOutput(t *testing.T, run string, days ...string) (files, []sale) {
 			rows := []sale{{day, run, int64(part)}, {day, run, int64(100 + part)}}
 			var file bytes.Buffer
 			require.NoError(t, parquet.Write(&file, rows))
-			output[fmt.Sprintf("day=%s/part-%05d-%s.c000.parquet", day, part, run)], all = file.String(), append(all, rows...)
+			output[fmt.Sprintf("day=%s/part-%05d-%s.c000.parquet", day, part, run)] = file.String()
+			all = append(all, rows...)
 		}
 	}
 	return output, all
@@ -97,7 +98,8 @@ func TestOddKeysArriveByteForByte(t *testing.T) {
 	t.Parallel()
 	sh := clitest.New(t)
 	odd := files{}
-	for _, name := range []string{"a b", "a+b", "a%20b", "q?x=1&y", "esc\x1b[31m", "line\nbreak", "é/日本語", "<x>'\""} {
+	names := []string{"a b", "a+b", "a%20b", "q?x=1&y", "esc\x1b[31m", "line\nbreak", "é/日本語", "<x>'\""}
+	for _, name := range names {
 		odd[name] = name
 	}
 	sh.Seed("one/", odd)
@@ -113,15 +115,20 @@ func TestOddKeysArriveByteForByte(t *testing.T) {
 	assert.Equal(t, len(odd), strings.Count(listed, "\n"))
 	assert.Contains(t, listed, `esc\x1b[31m`)
 	records, _ := sh.Must("ls", "-r", "--json", "S3:three/é", "S3:three/line\nbreak").Records(t)
-	assert.Equal(t, []any{sh.At("three/é/日本語"), sh.At("three/line\nbreak")}, []any{records[0]["location"], records[1]["location"]})
+	assert.Equal(t, sh.At("three/é/日本語"), records[0]["location"])
+	assert.Equal(t, sh.At("three/line\nbreak"), records[1]["location"])
 }
 
 func TestAMoveKeepsMetadataAtEverySize(t *testing.T) {
 	t.Parallel()
 	sh := clitest.New(t)
 	options := minio.PutObjectOptions{
-		ContentType: "text/csv", CacheControl: "no-store", ContentDisposition: "attachment", StorageClass: "REDUCED_REDUNDANCY",
-		UserMetadata: map[string]string{"Owner": "etl"}, UserTags: map[string]string{"team": "a b"},
+		ContentType:        "text/csv",
+		CacheControl:       "no-store",
+		ContentDisposition: "attachment",
+		StorageClass:       "REDUCED_REDUNDANCY",
+		UserMetadata:       map[string]string{"Owner": "etl"},
+		UserTags:           map[string]string{"team": "a b"},
 	}
 	sizes := files{"small": "content", "large": strings.Repeat("0123456789abcdef", 11<<16)}
 	for name, content := range sizes {
@@ -134,10 +141,13 @@ func TestAMoveKeepsMetadataAtEverySize(t *testing.T) {
 		require.NoError(t, err)
 		tags, err := sh.Client.GetObjectTagging(t.Context(), sh.Name, "dst/"+name, minio.GetObjectTaggingOptions{})
 		require.NoError(t, err)
-		assert.Equal(t, []any{"text/csv", "no-store", "attachment", "REDUCED_REDUNDANCY", "etl", options.UserTags, name == "large"}, []any{
-			info.ContentType, info.Metadata.Get("Cache-Control"), info.Metadata.Get("Content-Disposition"),
-			info.Metadata.Get("X-Amz-Storage-Class"), info.UserMetadata["Owner"], tags.ToMap(), strings.HasSuffix(info.ETag, "-3"),
-		})
+		assert.Equal(t, options.ContentType, info.ContentType)
+		assert.Equal(t, options.CacheControl, info.Metadata.Get("Cache-Control"))
+		assert.Equal(t, options.ContentDisposition, info.Metadata.Get("Content-Disposition"))
+		assert.Equal(t, options.StorageClass, info.Metadata.Get("X-Amz-Storage-Class"))
+		assert.Equal(t, "etl", info.UserMetadata["Owner"])
+		assert.Equal(t, options.UserTags, tags.ToMap())
+		assert.Equal(t, name == "large", strings.HasSuffix(info.ETag, "-3"), "only the large file has parts")
 	}
 }
 

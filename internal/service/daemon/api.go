@@ -16,7 +16,7 @@ import (
 const maxBody = 64 << 10
 
 type submitInput struct {
-	Key    string `header:"Idempotency-Key" maxLength:"255" doc:"A repeat gets the first job, while that is remembered."`
+	Key    string `header:"Idempotency-Key" maxLength:"255" doc:"A repeat gets the first job, if still known."`
 	Events string `query:"events" enum:"messages,all" default:"messages" doc:"With all, every file gets an event."`
 	Body   mover.Job
 }

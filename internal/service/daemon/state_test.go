@@ -58,11 +58,12 @@ func TestTheFirstReleasesStateOpens(t *testing.T) {
 }
 
 func TestNewerOrDamagedContentIsLeftAlone(t *testing.T) {
+	const newerTag = `{"format":"s3mover-daemon-state","version":2}`
 	for name, c := range map[string]struct {
 		bucket, key, value string
 		want               error
 	}{
-		"a newer format":      {metaBucket, formatKey, `{"format":"s3mover-daemon-state","version":2}`, format.ErrNewer},
+		"a newer format":      {metaBucket, formatKey, newerTag, format.ErrNewer},
 		"half a tag":          {metaBucket, formatKey, `{"form`, format.ErrDamaged},
 		"half a job":          {jobsBucket, "1", `{"id":"1","sta`, format.ErrDamaged},
 		"a job with no state": {jobsBucket, "1", `{"id":"1"}`, format.ErrDamaged},

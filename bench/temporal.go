@@ -11,9 +11,9 @@ import (
 func onWorkers(s scenario) scenario {
 	const limit = "--set fs.s3a.threads.max=64"
 	command, seed := strings.Join(s.contenders[0].commands[0], " "), s.seed
-	s.seed = func(ctx context.Context, at *site) (check, error) {
+	s.seed = func(ctx context.Context, at *site) error {
 		if err := at.startTemporal(ctx); err != nil {
-			return nil, err
+			return err
 		}
 		return seed(ctx, at)
 	}
