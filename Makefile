@@ -2,6 +2,7 @@ MINIO := minio=minio-server mc=minio-client
 DEPLOY := prometheus=deb:prometheus promtool=deb:prometheus docker-compose=docker-compose
 TEMPORAL := temporal=temporalio-cli
 PEERS := s5cmd=s5cmd rclone=rclone
+PACKAGER := goreleaser=goreleaser=2.11.2
 LINTERS := golangci-lint=golangci-lint=2.12.2 shellcheck=shellcheck ruff=ruff actionlint=actionlint
 
 .PHONY: build demo test interop lint bench dist docs fuzz
@@ -19,7 +20,7 @@ test:
 # Trino is installed apart, since its own Java must not be the one on PATH.
 interop:
 	scripts/tools trino-server=trino-server=434 -- true
-	REQUIRE_MINIO=1 scripts/tools $(MINIO) $(TEMPORAL) weed=seaweedfs -- \
+	REQUIRE_MINIO=1 scripts/tools $(MINIO) $(TEMPORAL) $(PACKAGER) weed=seaweedfs -- \
 		scripts/hadoop go test -race -tags interop -count=1 -timeout 30m -v $(INTEROP) ./integration/interop
 
 # The Java of the interop tests is linted as scripts/hadoop compiles it.
@@ -33,9 +34,11 @@ bench: build
 	go build -o bin/ ./bench
 	scripts/tools $(MINIO) $(PEERS) $(TEMPORAL) -- scripts/hadoop bin/bench $(BENCH)
 
-dist:
-	rm -rf dist
-	scripts/dist dist linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# Without a release tag, the version sorts by the commit's time.
+dist: export VERSION = $(shell git describe --tags --match 'v[0-9]*' 2>/dev/null || \
+	TZ=UTC git log -1 --format='v0.0.0+%cd.%h' --date=format-local:%Y%m%d%H%M%S)
+dist: build
+	scripts/tools $(PACKAGER) -- goreleaser release --snapshot --clean
 
 # Rewrites the generated parts of docs/.
 docs:

@@ -17,6 +17,8 @@ jobs:
       REQUIRE_MINIO: "1"
     steps:
       - uses: actions/checkout@v4
+        # The upgrade test builds the first release from the history, and dist looks for a tag.
+        with: {fetch-depth: 0}
       - uses: actions/setup-go@v5
         with: {go-version-file: go.mod}
       - uses: actions/setup-java@v4

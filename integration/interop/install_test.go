@@ -39,23 +39,29 @@ func main() {
 }
 `
 
+// installEachWay builds a clone of the last commit, and prints that commit. Only this machine's target is packaged.
+const installEachWay = `
+	git clone --quiet "file://$CHECKOUT" clone
+	sed -i "s/targets: .*/targets: [linux_$ARCH]/" clone/.goreleaser.yaml
+	make -C clone dist >&2
+	(cd clone/dist && sha256sum --check --quiet SHA256SUMS)
+	dpkg -x clone/dist/*.deb package
+	dpkg --control clone/dist/*.deb package-control
+	mkdir archive && tar -C archive --strip-components 1 -xzf clone/dist/*.tar.gz
+
+	mkdir outside && mv main.go outside && cd outside
+	go mod init example.com/outside
+	go mod edit -require github.com/s3mover/s3mover@v0.0.0 -replace github.com/s3mover/s3mover=../clone
+	cp ../clone/go.sum . && CGO_ENABLED=0 go build -mod=mod -trimpath
+	git -C "$CHECKOUT" rev-parse HEAD`
+
 func TestEachWayToInstall(t *testing.T) {
 	sh := clitest.New(t)
 	checkout, err := filepath.Abs("../..")
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(sh.Dir+"/main.go", []byte(outsideProgram), 0o600))
 	// The builds need this machine's Go environment, which the shell's own commands do not get.
-	install := exec.Command("bash", "-euc", `
-		"$CHECKOUT/scripts/dist" dist linux/$ARCH >&2
-		(cd dist && sha256sum --check --quiet SHA256SUMS)
-		dpkg -x dist/*.deb package
-		mkdir archive && tar -C archive --strip-components 1 -xzf dist/*.tar.gz
-		git clone --quiet "file://$CHECKOUT" clone && make -C clone build >&2
-		mkdir outside && mv main.go outside && cd outside
-		go mod init example.com/outside
-		go mod edit -require github.com/s3mover/s3mover@v0.0.0 -replace github.com/s3mover/s3mover=../clone
-		cp ../clone/go.sum . && CGO_ENABLED=0 go build -mod=mod -trimpath
-		git -C "$CHECKOUT" rev-parse HEAD`)
+	install := exec.Command("bash", "-euc", installEachWay)
 	var messages clitest.Buffer
 	install.Dir, install.Stderr = sh.Dir, &messages
 	install.Env = append(os.Environ(), "CHECKOUT="+checkout, "ARCH="+runtime.GOARCH)
@@ -73,7 +79,13 @@ func TestEachWayToInstall(t *testing.T) {
 			assert.Contains(t, version, string(commit), program)
 		}
 	}
-	assert.FileExists(t, sh.Dir+"/package/usr/share/bash-completion/completions/s3mover")
+	for _, name := range []string{
+		"archive/LICENSE", "archive/docs/runbook.md", "archive/deploy/prometheus/alerts.yml",
+		"package/usr/share/doc/s3mover/copyright", "package/usr/share/doc/s3mover/docs/runbook.md",
+		"package/usr/share/bash-completion/completions/s3mover", "package-control/postinst",
+	} {
+		assert.FileExists(t, filepath.Join(sh.Dir, name))
+	}
 	unit, err := os.ReadFile(sh.Dir + "/package/lib/systemd/system/s3mover.service")
 	require.NoError(t, err)
 	_, command, _ := strings.Cut(string(unit), "ExecStart=/usr/bin/s3mover ")
