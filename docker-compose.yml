@@ -17,7 +17,8 @@ x-s3mover: &s3mover
 
 services:
   minio:
-    image: minio/minio:RELEASE.2025-01-20T14-49-07Z
+    # MinIO has left Docker Hub. Quay has its last releases, which get no further fixes.
+    image: quay.io/minio/minio:RELEASE.2025-01-20T14-49-07Z
     entrypoint: [sh, -c, "mkdir -p /data/lake && exec minio server /data --console-address :9001"]
     environment:
       MINIO_ROOT_USER: s3mover

@@ -57,8 +57,10 @@ spec:
           volumeMounts:
             - {name: socket, mountPath: /run/s3mover}
             - {name: state, mountPath: /state}
+            - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: socket, emptyDir: {}}
+        - {name: tmp, emptyDir: {}}
   volumeClaimTemplates:
     - metadata: {name: state}
       spec:
