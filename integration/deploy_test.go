@@ -34,12 +34,17 @@ func TestPrometheusHasDataForEveryPanel(t *testing.T) {
 	sh := clitest.New(t)
 	d := sh.Serve()
 	rules, alerts := inRepository(t, "deploy/prometheus/alerts.yml")
-	config := fmt.Sprintf("{global: {scrape_interval: 200ms}, rule_files: [%q], scrape_configs: [{job_name: s3mover, static_configs: [{targets: [%q]}]}]}", rules, d.Metrics)
+	config := fmt.Sprintf(`{
+		global: {scrape_interval: 200ms},
+		rule_files: [%q],
+		scrape_configs: [{job_name: s3mover, static_configs: [{targets: [%q]}]}]
+	}`, rules, d.Metrics)
 	require.NoError(t, os.WriteFile(sh.Dir+"/prometheus.yml", []byte(config), 0o600))
 	ports, err := testenv.FreePorts(1)
 	require.NoError(t, err)
 	address := "127.0.0.1:" + ports[0]
-	sh.StartProgram("prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address="+address)
+	sh.StartProgram("prometheus",
+		"--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address="+address)
 	require.NoError(t, testenv.AwaitHTTP("http://"+address+"/-/ready"))
 	hasData := func(query string) bool {
 		response, err := http.Get("http://" + address + "/api/v1/query?query=" + url.QueryEscape(query))
@@ -60,7 +65,9 @@ func TestPrometheusHasDataForEveryPanel(t *testing.T) {
 		d.Ends(d.Submit(job(sh, "load", fmt.Sprint("S3:stage", i), "S3:wh/t", `"overwrite":true`)), "succeeded")
 	}
 	sh.Eventually("a scrape of the totals", func() bool {
-		return hasData(`sum(s3mover_objects_total) == 60 and sum(s3mover_trashed_objects_total) == 40 and sum(s3mover_partitions_total) == 15`)
+		return hasData(`sum(s3mover_objects_total) == 60
+			and sum(s3mover_trashed_objects_total) == 40
+			and sum(s3mover_partitions_total) == 15`)
 	})
 
 	var dashboard struct {
@@ -80,7 +87,8 @@ func TestPrometheusHasDataForEveryPanel(t *testing.T) {
 		assert.True(t, hasData(metric), metric)
 	}
 	_, page := inRepository(t, "docs/metrics.md")
-	for _, match := range regexp.MustCompile(`# TYPE s3mover_(\w+)`).FindAllStringSubmatch(d.Probe("/metrics").Text, -1) {
+	metricName := regexp.MustCompile(`# TYPE s3mover_(\w+)`)
+	for _, match := range metricName.FindAllStringSubmatch(d.Probe("/metrics").Text, -1) {
 		assert.Contains(t, page, "`"+match[1]+"`")
 	}
 }
@@ -95,10 +103,13 @@ func TestAlertsFireAndStayQuiet(t *testing.T) {
 		assert.Zero(t, result.Code, result.Out+result.Log)
 	}
 	_, rules := inRepository(t, "deploy/prometheus/alerts.yml")
+	_, runbook := inRepository(t, "docs/runbook.md")
 	for _, match := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(rules, -1) {
-		assert.Contains(t, tests, `"`+match[1]+`"`)
+		alert := match[1]
+		assert.Contains(t, tests, `"`+alert+`"`)
+		assert.Contains(t, rules, "runbook: docs/runbook.md#"+strings.ToLower(alert)+"\n")
+		assert.Contains(t, runbook, "\n### "+alert+"\n")
 	}
-	assert.Equal(t, strings.Count(rules, "alert:"), strings.Count(rules, "runbook:"))
 }
 
 func TestComposePublishesOnLoopbackOnly(t *testing.T) {

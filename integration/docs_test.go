@@ -49,16 +49,18 @@ func TestEveryDocumentedCommandRuns(t *testing.T) {
 	t.Parallel()
 	pages, err := filepath.Glob("../docs/*.md")
 	require.NoError(t, err)
+	codeBlock := regexp.MustCompile("(?s)```.*?```")
 	commandLine := regexp.MustCompile(`(?m)^(?:\$ )?(s3mover [^\[\n]+?)(?: &)?$`)
 	commands := map[string]bool{}
 	for _, page := range pages {
 		_, text := inRepository(t, page[len("../"):])
-		if filepath.Base(page) == "tutorial.md" {
-			// Its sessions need Spark, so make interop runs them.
-			text = regexp.MustCompile("(?s)```console.*?```").ReplaceAllString(text, "")
-		}
-		for _, match := range commandLine.FindAllStringSubmatch(text, -1) {
-			commands[match[1]] = true
+		for _, block := range codeBlock.FindAllString(text, -1) {
+			if filepath.Base(page) == "tutorial.md" && strings.HasPrefix(block, "```console") {
+				continue // These need Spark, so make interop runs them.
+			}
+			for _, match := range commandLine.FindAllStringSubmatch(block, -1) {
+				commands[match[1]] = true
+			}
 		}
 	}
 	require.NotEmpty(t, commands)

@@ -1,4 +1,5 @@
 # Alert rules for s3mover. The first expects its scrape job to be named s3mover.
+# Each runbook annotation is a path in this repository; prefix it with where you keep the docs.
 groups:
   - name: s3mover
     rules:
@@ -9,21 +10,29 @@ groups:
         annotations:
           summary: The daemon does not answer.
           description: "{{ $labels.instance }} cannot be scraped."
-          runbook: Start it again with the same state directory; accepted jobs resume by themselves.
+          runbook: docs/runbook.md#s3moverdown
+      - alert: S3moverStateUnwritable
+        expr: s3mover_state_writable == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The daemon cannot store jobs, and takes no new ones.
+          description: "The state directory of {{ $labels.instance }} is full or read-only."
+          runbook: docs/runbook.md#s3moverstateunwritable
       - alert: S3moverJobsFailing
         expr: sum by (job, instance) (increase(s3mover_jobs_total{outcome=~"failed|refused|busy"}[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: Jobs are failing.
           description: "A job on {{ $labels.instance }} failed in the last 15 minutes."
-          runbook: Run s3mover jobs list --state failed; each error names its cause and the next step.
+          runbook: docs/runbook.md#s3moverjobsfailing
       - alert: S3moverNoRecentLoad
         expr: time() - (s3mover_last_success_timestamp_seconds{kind="load"} > 0) > 26 * 3600
         labels: {severity: warning}
         annotations:
           summary: No load has succeeded for over a day.
           description: "{{ $labels.instance }} last loaded a table over 26 hours ago."
-          runbook: If s3mover jobs list shows no load, look at the writer and its scheduler.
+          runbook: docs/runbook.md#s3movernorecentload
       - alert: S3moverTableUnrecovered
         expr: s3mover_unrecovered_tables > 0
         for: 15m
@@ -31,7 +40,7 @@ groups:
         annotations:
           summary: A dead job cannot be finished, so readers may see mixed partitions.
           description: "Recovery keeps failing on {{ $labels.instance }}."
-          runbook: Find "chore failed" in the log, fix its cause, and run s3mover recover TABLE.
+          runbook: docs/runbook.md#s3movertableunrecovered
       - alert: S3moverQueueNearlyFull
         expr: s3mover_jobs_queued / s3mover_job_queue_capacity > 0.8
         for: 5m
@@ -39,7 +48,7 @@ groups:
         annotations:
           summary: New jobs will soon be turned away.
           description: "The job queue of {{ $labels.instance }} is over 80% full."
-          runbook: Look for jobs that wait on one table's lease; otherwise raise --max-jobs or add a daemon.
+          runbook: docs/runbook.md#s3moverqueuenearlyfull
       - alert: S3moverRequestErrors
         expr: |
           sum by (job, instance) (rate(s3mover_requests_total{outcome="error"}[5m]))
@@ -49,7 +58,7 @@ groups:
         annotations:
           summary: The store is failing requests.
           description: "Over 5% of the requests of {{ $labels.instance }} fail."
-          runbook: Check the store's health, and that the credentials have not expired.
+          runbook: docs/runbook.md#s3moverrequesterrors
       - alert: S3moverThrottled
         expr: |
           rate(s3mover_throttles_total[5m])
@@ -59,18 +68,18 @@ groups:
         annotations:
           summary: The store keeps asking to slow down.
           description: "Over 10% of the requests of {{ $labels.instance }} are throttled."
-          runbook: Jobs go on at the store's pace; look for other writers to the same prefix.
+          runbook: docs/runbook.md#s3moverthrottled
       - alert: S3moverRequestsStalled
         expr: increase(s3mover_stalled_requests_total[10m]) > 5
         labels: {severity: warning}
         annotations:
           summary: Requests go unanswered.
           description: "Several requests of {{ $labels.instance }} stalled in the last 10 minutes."
-          runbook: The log's "stalled" notices name them; check the network path to that store.
+          runbook: docs/runbook.md#s3moverrequestsstalled
       - alert: S3moverDeadlockBroken
         expr: increase(s3mover_pool_deadlocks_total[1h]) > 0
         labels: {severity: info}
         annotations:
           summary: The pool broke a deadlock.
           description: "Tasks on {{ $labels.instance }} waited for their own subtasks."
-          runbook: No restart is needed; the report names the tasks, whose code should wait outside the pool.
+          runbook: docs/runbook.md#s3moverdeadlockbroken

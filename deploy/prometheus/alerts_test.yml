@@ -81,3 +81,11 @@ tests:
       - expr: count by (instance) (ALERTS{alertname="S3moverDeadlockBroken",alertstate="firing"})
         eval_time: 10m
         exp_samples: [{labels: '{instance="bad"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - {series: 's3mover_state_writable{job="s3mover",instance="bad"}', values: 1x5 0x25}
+      - {series: 's3mover_state_writable{job="s3mover",instance="good"}', values: 0x1 1x29}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="S3moverStateUnwritable",alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
