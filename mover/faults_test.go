@@ -168,3 +168,26 @@ func delaying(delay time.Duration) hook {
 		return c.send()
 	}
 }
+
+// lateness holds requests that were answered with a gateway's timeout, and reach the store after all.
+type lateness struct{ landing sync.WaitGroup }
+
+// land answers c with a timeout, and applies it after a delay.
+func (l *lateness) land(c call, delay time.Duration) error {
+	l.landing.Go(func() {
+		time.Sleep(delay)
+		_ = c.send()
+	})
+	return store.ErrUnavailable
+}
+
+// once makes the first such request land just within a lease. Its retries meet the inner hook.
+func (l *lateness) once(operation, key string, inner hook) hook {
+	var done atomic.Bool
+	return func(c call) error {
+		if c.operation == operation && c.touches(key) && done.CompareAndSwap(false, true) {
+			return l.land(c, leaseLength-time.Second)
+		}
+		return inner(c)
+	}
+}

@@ -7,34 +7,35 @@ package mover
 
 import (
 	"context"
-	"fmt"
-	"syscall"
 	"time"
 
 	"github.com/s3mover/s3mover/catalog"
+	"github.com/s3mover/s3mover/internal/command"
+	"github.com/s3mover/s3mover/internal/engine/job"
 	"github.com/s3mover/s3mover/internal/engine/transfer"
 	"github.com/s3mover/s3mover/internal/settings"
 	"github.com/s3mover/s3mover/pool"
 	"github.com/s3mover/s3mover/store"
 )
 
-// spareConnections are kept from the workers, so that lease renewals find one free.
-const spareConnections = 8
-
 // Config is what all of a Mover's jobs have in common. The zero value uses the
 // defaults and the standard AWS chain.
 type Config struct {
-	// Settings come from these four; a later one wins. See docs/settings.md.
-	Files   []string
+	// Settings come from these four; a later one wins. docs/settings.md lists the keys.
+
+	// Files are Hadoop *-site.xml or key=value files.
+	Files []string
+	// Environ holds NAME=value pairs, as from os.Environ.
 	Environ []string
-	Set     map[string]string
-	Flags   map[string]string
+	// Set and Flags map keys to values.
+	Set, Flags map[string]string
 
 	// Profile names a profile of the shared AWS files.
 	Profile string
 	// Allow, unless nil, confines local and HDFS paths to the directories in it, and
 	// s3:// addresses to the S3 ones, if it has any. A table's trash must lie within too.
-	Allow   []store.Location
+	Allow []store.Location
+	// Monitor hears of what all jobs do.
 	Monitor Monitor
 	// Wrap, if set, is put around each store, once.
 	Wrap func(store.Store) store.Store
@@ -57,127 +58,97 @@ type Monitor struct {
 }
 
 // Attempt is one try of one request.
-type Attempt = transfer.Attempt
-
-// Mover runs jobs. It is safe for concurrent use.
-type Mover struct {
-	settings *settings.Settings
-	allow    []store.Location
-	monitor  Monitor
-	catalog  catalog.Catalog
-	// trashRoot is nil when each table has its trash beside it.
-	trashRoot *store.Location
-	pool      *pool.Pool
-	stores    *stores
-	transfers *transfer.Shared
-	// workers is the most requests in flight, and workersKey the setting that decides it.
-	workers    int
-	workersKey string
+type Attempt struct {
+	// Operation is list, stat, describe, read, write, copy, delete, begin, write_part, copy_part, complete or abort.
+	Operation string
+	// Queued is the time spent waiting for a worker, and Took the time with it.
+	Queued, Took time.Duration
+	// Retry is true for all but a request's first try.
+	Retry bool
+	Err   error
 }
+
+// Setting is one effective setting. Secrets are hidden.
+type Setting struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+	// Origin is where the value came from, such as "default" or a file and line.
+	Origin string `json:"origin"`
+	// Scope is "job" if a Job may set it, and else "process" or "bucket".
+	Scope string `json:"scope"`
+}
+
+// Mover runs jobs. Make one with New. It is safe for concurrent use.
+type Mover command.Runner
 
 // New checks the settings and returns a Mover. Its errors match ErrRefused.
 func New(config Config) (*Mover, error) {
-	set, err := settings.Load(settings.Sources{Files: config.Files, Environ: config.Environ, Set: config.Set, Flags: config.Flags})
+	monitor := config.Monitor
+	shared, err := job.NewShared(job.Config{
+		Sources: settings.Sources{Files: config.Files, Environ: config.Environ, Set: config.Set, Flags: config.Flags},
+		Profile: config.Profile, Allow: config.Allow, Wrap: config.Wrap, Remote: config.Remote, Catalog: config.Catalog,
+		OnAttempt: monitor.attempt, OnStall: monitor.Stall, OnDeadlock: monitor.Deadlock,
+	})
 	if err != nil {
-		return nil, refuse(err)
+		return nil, job.Mark(err, ErrRefused)
 	}
-	m := &Mover{settings: set, allow: config.Allow, monitor: config.Monitor, catalog: config.Catalog, workers: max(set.MaxThreads, 1), workersKey: settings.KeyMaxThreads}
-	if set.TrashRoot != "" {
-		root, err := store.Parse(set.TrashRoot)
-		if err != nil {
-			return nil, refuse(fmt.Errorf("%s: %w", settings.KeyTrashRoot, err))
-		}
-		m.trashRoot = new(root.Dir())
-	}
-	connections := min(set.MaxConnections, connectionsThatFit())
-	if usable := connections - min(spareConnections, connections/8); usable < m.workers {
-		m.workers, m.workersKey = usable, settings.KeyMaxConnections
-	}
-	m.pool = pool.New(pool.Config{
-		Core: set.CoreThreads, Max: m.workers, KeepAlive: set.KeepAlive,
-		Queue: set.MaxTasks, Reject: !set.Blocking, Adaptive: set.Adaptive, OnDeadlock: config.Monitor.Deadlock,
-	})
-	m.stores = newStores(config, set, connections)
-	m.transfers = transfer.NewShared(transfer.Options{
-		Open: m.stores.open, MD5: m.stores.hasher.MD5, Pool: m.pool, Timeout: set.RequestTimeout, OnAttempt: config.Monitor.Attempt,
-		MultipartThreshold: set.MultipartThreshold, PartSize: set.MultipartSize, DeletePageSize: set.DeletePageSize,
-	})
-	if !set.BulkDelete {
-		m.transfers.DeletePageSize = 1
-	}
-	return m, nil
+	return (*Mover)(command.NewRunner(shared, monitor.job)), nil
 }
 
-// Close releases the workers and connections. Call it once every Run has returned.
-func (m *Mover) Close() {
-	m.pool.Close()
-	m.stores.closeIdle()
-	m.stores.hasher.Close()
-}
-
-// TrashInterval returns how long the trash is kept under a job's settings.
-func (m *Mover) TrashInterval(job Job) time.Duration {
-	if own, err := m.settings.ForJob(job.Settings); err == nil {
-		return own.TrashInterval
+func (m Monitor) attempt(attempt transfer.Attempt) {
+	if m.Attempt != nil {
+		m.Attempt(Attempt(attempt))
 	}
-	return m.settings.TrashInterval
 }
 
-// TrashRoot returns the directory of all trash entries, or nil if each table has its own.
-func (m *Mover) TrashRoot() *store.Location { return m.trashRoot }
+func (m Monitor) job(kind Kind, summary job.Summary, err error) {
+	if m.Job != nil {
+		m.Job(kind, Summary(summary), err)
+	}
+}
 
-// LeaseTTL returns the length of a lease.
-func (m *Mover) LeaseTTL() time.Duration { return m.settings.LeaseTTL }
+func (m *Mover) runner() *command.Runner { return (*command.Runner)(m) }
 
-// MaxRequests returns the most requests that can be in flight.
-func (m *Mover) MaxRequests() int { return m.workers }
-
-// Pool returns the shared pool, on which a program may run work of its own.
-func (m *Mover) Pool() *pool.Pool { return m.pool }
-
-// Connections returns how many connections to stores are open.
-func (m *Mover) Connections() int { return m.stores.connections.Open() }
-
-// Setting is one effective setting and where it came from. Secrets are hidden.
-type Setting = settings.Entry
-
-// Settings returns the effective settings.
-func (m *Mover) Settings() []Setting { return m.settings.Entries() }
-
-// Run runs one job, and returns its summary even with an error.
+// Run runs one job, and returns its summary even with an error. OutcomeOf classifies that.
 //
 // When ctx ends the job stops at the next safe point: a load finishes the
 // partitions that it has started. Running the same job again completes it. If
-// the cause of ctx is ErrCanceled, the load is rolled back instead.
-func (m *Mover) Run(ctx context.Context, job Job, observer Observer) (Summary, error) {
-	r, err := m.newRun(job, observer)
-	if err != nil {
-		return Summary{Job: job.ID}, m.ended(job, Summary{}, refuse(err))
+// the cause of ctx is ErrCanceled, the load is rolled back instead, and so is
+// what an earlier run of a Resumed job has left unfinished.
+func (m *Mover) Run(ctx context.Context, j Job, observer Observer) (Summary, error) {
+	follower := job.Observer{Progress: (*job.Progress)(observer.Progress)}
+	if observer.Event != nil {
+		follower.Event = func(event job.Event) { observer.Event(Event(event)) }
 	}
-	err = r.perform(r.files.Counting(ctx))
-	summary := r.summarize()
-	return summary, m.ended(job, summary, r.conclude(ctx, err))
-}
-
-// ended tells the monitor, and returns err.
-func (m *Mover) ended(job Job, summary Summary, err error) error {
-	if m.monitor.Job != nil {
-		m.monitor.Job(job.Kind, summary, err)
-	}
-	return err
+	summary, err := m.runner().Run(ctx, job.Request(j), follower)
+	return Summary(summary), err
 }
 
 // Check returns the error that Run would refuse the job with before asking any store.
-func (m *Mover) Check(job Job) error {
-	_, err := m.newRun(job, Observer{})
-	return refuse(err)
+func (m *Mover) Check(j Job) error { return m.runner().Check(job.Request(j)) }
+
+// Close releases the workers and connections. Call it once every Run has returned.
+func (m *Mover) Close() { m.runner().Shared().Close() }
+
+// Settings returns the effective settings.
+func (m *Mover) Settings() (all []Setting) {
+	for _, s := range m.runner().Shared().Settings.Entries() {
+		all = append(all, Setting{s.Key, s.Value, s.Origin, string(s.Scope)})
+	}
+	return all
 }
 
-// connectionsThatFit leaves half of the open-file limit to local files, of which each worker can hold one.
-func connectionsThatFit() int {
-	var limit syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
-		limit.Cur = 1024
+// TrashInterval returns how long a job's trash entry would be kept.
+func (m *Mover) TrashInterval(j Job) time.Duration {
+	process := m.runner().Shared().Settings
+	if own, err := process.ForJob(j.Settings); err == nil {
+		return own.TrashInterval
 	}
-	return max(int(min(limit.Cur, 1<<20))/2-64, 1)
+	return process.TrashInterval
 }
+
+// Pool returns the shared pool, on which a program may run work of its own.
+func (m *Mover) Pool() *pool.Pool { return m.runner().Shared().Pool }
+
+// Connections returns how many connections to stores are open.
+func (m *Mover) Connections() int { return m.runner().Shared().Stores.Connections() }

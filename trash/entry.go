@@ -1,13 +1,13 @@
-// Package trash keeps what jobs replace or remove, in one entry per job:
+// Package trash keeps what jobs replace or remove, in one entry for each job:
 //
-//	ROOT/<yyMMddHHmmss>-<job>/<original path>
+//	ROOT/<yyMMddHHmmss>-<job>@<table's tag>/<original path>
 //
 // An entry's manifest is written before its first file and deleted after its
 // last, so a directory without one is not an entry and is never touched.
 package trash
 
 import (
-	"regexp"
+	"cmp"
 	"time"
 
 	"github.com/s3mover/s3mover/internal/format"
@@ -17,11 +17,14 @@ import (
 const (
 	// DirName is the name of the trash beside a table.
 	DirName = ".Trash/"
+	// DefaultKeep is how long an entry is kept unless its job says otherwise.
+	DefaultKeep = 7 * 24 * time.Hour
+
 	// ownDir holds an entry's own files. No file under that name is ever trashed.
 	ownDir = "_s3mover/"
+	// foreverSeconds is about the most that a time.Duration can hold.
+	foreverSeconds = 9e9
 )
-
-var namePattern = regexp.MustCompile(`^\d{12}-[\w.:+@-]+$`)
 
 // State is where an entry is in its life.
 type State string
@@ -41,7 +44,6 @@ const (
 
 // Entry is the manifest of one job's trash.
 type Entry struct {
-	format.Tag
 	// Dir is the entry's directory.
 	Dir   store.Location `json:"-"`
 	State State          `json:"state"`
@@ -54,7 +56,9 @@ type Entry struct {
 	Undoes string    `json:"undoes,omitempty"`
 	Opened time.Time `json:"opened"`
 	Closed time.Time `json:"closed,omitzero"`
-	Totals Totals    `json:"totals"`
+	// KeepSeconds is how long after its closing the entry expires. Older entries have none.
+	KeepSeconds float64 `json:"keep_seconds,omitempty"`
+	Totals      Totals  `json:"totals"`
 }
 
 // Totals is what a job did.
@@ -67,14 +71,6 @@ type Totals struct {
 
 // Beside returns the default trash of a table or removed directory.
 func Beside(table store.Location) store.Location { return table.Parent().Join(DirName) }
-
-// NewName returns the name for a job's entry. Names sort by time, in UTC.
-func NewName(opened time.Time, job string) string {
-	return opened.UTC().Format("060102150405") + "-" + job
-}
-
-// IsName reports whether name could be an entry's.
-func IsName(name string) bool { return namePattern.MatchString(name) }
 
 // Name returns the entry's name.
 func (e Entry) Name() string { return e.Dir.Name() }
@@ -92,12 +88,31 @@ func (e Entry) Record() store.Location { return e.Dir.Join(ownDir + "record.plan
 
 // IsContent reports whether an object in the entry is a user's file.
 func (e Entry) IsContent(object store.Object) bool {
-	return !object.IsDir() && !object.IsTemporary() && object.Location != e.Record() && object.Location != e.manifest()
+	own := object.Location == e.Record() || object.Location == e.manifest()
+	return !own && !object.IsDir() && !object.IsTemporary()
 }
 
-// Expired reports whether the entry may be expunged. Only closed entries age.
-func (e Entry) Expired(now time.Time, interval time.Duration) bool {
-	return e.State == Expunging || e.State != Open && (interval == 0 || now.Sub(e.Closed) >= interval)
+// Close returns the entry in a final state, from which it ages.
+func (e Entry) Close(state State) Entry {
+	e.State, e.Closed = state, time.Now().UTC()
+	return e
+}
+
+// Expires returns when a closed entry may be expunged, and the zero time for an open
+// one. An entry that records no time is kept for DefaultKeep, or atLeast if that is longer.
+func (e Entry) Expires(atLeast time.Duration) time.Time {
+	switch {
+	case e.State == Open:
+		return time.Time{}
+	case e.KeepSeconds <= 0:
+		return e.Closed.Add(max(DefaultKeep, atLeast))
+	}
+	return e.Closed.Add(time.Duration(min(e.KeepSeconds, foreverSeconds) * float64(time.Second)))
+}
+
+// Compare orders entries by when their jobs ended, or began if they have not.
+func Compare(a, b Entry) int {
+	return cmp.Or(cmp.Or(a.Closed, a.Opened).Compare(cmp.Or(b.Closed, b.Opened)), cmp.Compare(a.Dir.Key, b.Dir.Key))
 }
 
 func (e Entry) manifest() store.Location { return e.Dir.Join(ownDir + "entry.json") }

@@ -42,7 +42,7 @@ func describeEvent(event mover.Event) string {
 		return event.Location
 	case event.Partition != "":
 		return fmt.Sprintf("%s %s at %s", event.Type, event.Partition, event.Location)
-	case event.EntryDetails != nil:
+	case event.Job != "":
 		return describeEntry(event)
 	case event.Type == mover.Notice:
 		return event.Message

@@ -23,7 +23,7 @@ const (
 )
 
 // Partition is the size of one partition, or of a table without any.
-type Partition struct {
+type Partition = struct {
 	Name  string `json:"partition"`
 	Files int64  `json:"files"`
 	Bytes int64  `json:"size"`
@@ -32,8 +32,8 @@ type Partition struct {
 // Limits are the settings to measure against.
 type Limits struct{ MapJoin, PerReducer int64 }
 
-// Report describes a table.
-type Report struct {
+// Report describes a table. Its types have no names of their own, so that package mover can spell them out.
+type Report = struct {
 	Format     string `json:"format"`
 	SmallFiles int64  `json:"small_files"`
 	// Skew is the largest partition's size over the median's.
@@ -50,7 +50,7 @@ type Report struct {
 }
 
 // Advice is a finding, and the statements that act on it, if any are needed.
-type Advice struct {
+type Advice = struct {
 	Why string   `json:"why"`
 	Set []string `json:"set,omitempty"`
 }
@@ -62,29 +62,33 @@ func Advise(partitions []Partition, smallFiles int64, start []byte, limits Limit
 		files, size = files+p.Files, size+p.Bytes
 	}
 	slices.SortStableFunc(partitions, func(a, b Partition) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	largest := append([]Partition{}, partitions[:min(len(partitions), partitionsShown)]...)
 	r := Report{
-		Format: formatOf(start), SmallFiles: smallFiles, Largest: append([]Partition{}, partitions[:min(len(partitions), partitionsShown)]...),
-		MapJoin: size <= limits.MapJoin, Broadcast: size <= sparkLimit, Reducers: max((size-1)/max(limits.PerReducer, 1)+1, 1),
+		Format: formatOf(start), SmallFiles: smallFiles, Largest: largest,
+		MapJoin: size <= limits.MapJoin, Broadcast: size <= sparkLimit,
+		Reducers: max((size-1)/max(limits.PerReducer, 1)+1, 1),
 	}
 	if len(partitions) > 0 {
 		r.MedianBytes = partitions[len(partitions)/2].Bytes
 		r.Skew = float64(partitions[0].Bytes) / float64(max(r.MedianBytes, 1))
 	}
-	r.adviseJoin(size, limits.MapJoin)
-	r.adviseReducers(limits.PerReducer)
+	adviseJoin(&r, size, limits.MapJoin)
+	adviseReducers(&r, limits.PerReducer)
 	if r.Format == "text" && r.Reducers > 1 {
-		r.advise("It is a large text table, so what passes between stages is worth compressing.",
+		advise(&r, "It is a large text table, so what passes between stages is worth compressing.",
 			set("hive.exec.compress.intermediate", true), set("mapreduce.map.output.compress", true))
 	}
 	if smallFiles > files/2 && files > 2*int64(len(partitions)) {
-		r.advise("Most of its files are small; have its writer merge them.", set("hive.merge.mapredfiles", true), set("hive.merge.tezfiles", true))
+		advise(&r, "Most of its files are small; have its writer merge them.",
+			set("hive.merge.mapredfiles", true), set("hive.merge.tezfiles", true))
 	}
 	return r
 }
 
-func (r *Report) adviseJoin(size, hiveLimit int64) {
+func adviseJoin(r *Report, size, hiveLimit int64) {
+	shown := humanize.Bytes(uint64(size))
 	if size > max(largestBroadcast, hiveLimit) {
-		r.advise(fmt.Sprintf("At %s it is too large for a map join or a broadcast.", humanize.Bytes(uint64(size))))
+		advise(r, fmt.Sprintf("At %s it is too large for a map join or a broadcast.", shown))
 		return
 	}
 	r.Threshold = (size + size/10 + 999_999) / 1_000_000 * 1_000_000
@@ -98,14 +102,14 @@ func (r *Report) adviseJoin(size, hiveLimit int64) {
 	} {
 		finding := fmt.Sprintf("the limit of %s for %s.", humanize.Bytes(uint64(engine.limit)), engine.join)
 		if size <= engine.limit {
-			r.advise("It fits " + finding)
+			advise(r, "It fits "+finding)
 		} else {
-			r.advise(fmt.Sprintf("At %s it misses %s", humanize.Bytes(uint64(size)), finding), set(engine.key, r.Threshold))
+			advise(r, fmt.Sprintf("At %s it misses %s", shown, finding), set(engine.key, r.Threshold))
 		}
 	}
 }
 
-func (r *Report) adviseReducers(perReducer int64) {
+func adviseReducers(r *Report, perReducer int64) {
 	statements := []string{set("mapreduce.job.reduces", r.Reducers)}
 	switch {
 	case r.Reducers == 1:
@@ -113,10 +117,11 @@ func (r *Report) adviseReducers(perReducer int64) {
 	case r.Reducers > maxReducers:
 		statements = append(statements, set("hive.exec.reducers.max", r.Reducers))
 	}
-	r.advise(fmt.Sprintf("Reducers for a full scan, at %s each: %d.", humanize.Bytes(uint64(perReducer)), r.Reducers), statements...)
+	why := fmt.Sprintf("Reducers for a full scan, at %s each: %d.", humanize.Bytes(uint64(perReducer)), r.Reducers)
+	advise(r, why, statements...)
 }
 
-func (r *Report) advise(why string, statements ...string) {
+func advise(r *Report, why string, statements ...string) {
 	r.Advice = append(r.Advice, Advice{why, statements})
 }
 
@@ -124,7 +129,10 @@ func set(key string, value any) string { return fmt.Sprintf("SET %s=%v;", key, v
 
 // formatOf goes by content, since Hive's files have no extension.
 func formatOf(start []byte) string {
-	for magic, format := range map[string]string{"PAR1": "parquet", "ORC": "orc", "Obj\x01": "avro", "SEQ": "sequence", "\x1f\x8b": "text", "BZh": "text"} {
+	formats := map[string]string{
+		"PAR1": "parquet", "ORC": "orc", "Obj\x01": "avro", "SEQ": "sequence", "\x1f\x8b": "text", "BZh": "text",
+	}
+	for magic, format := range formats {
 		if bytes.HasPrefix(start, []byte(magic)) {
 			return format
 		}

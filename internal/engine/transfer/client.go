@@ -4,6 +4,9 @@
 //
 // A pool task here is one request and never waits for another. Whatever has to
 // wait, for parts, memory or a retry, does so on the caller's goroutine.
+//
+// A write returns only when none of its attempts can reach the store any more,
+// so callers never have to think of one that lands late.
 package transfer
 
 import (
@@ -11,7 +14,6 @@ import (
 	"context"
 	"crypto/md5"
 	"errors"
-	"fmt"
 	"net/http/httptrace"
 	"sync"
 	"sync/atomic"
@@ -23,20 +25,15 @@ import (
 	"github.com/s3mover/s3mover/store"
 )
 
-const (
-	// sizePerTimeout is how many bytes earn a request one more timeout.
-	sizePerTimeout = 32 << 20
-	// maxTimedSize is the largest write whose time says more of load than of size.
-	maxTimedSize = 1 << 20
-)
-
 // Options are the settings of a process.
 type Options struct {
 	// Open returns the store of a location. Locations that can be copied
 	// between without streaming must get the same value.
-	Open                         func(ctx context.Context, at store.Location) (store.Store, error)
-	Pool                         *pool.Pool
-	Timeout                      time.Duration
+	Open    func(ctx context.Context, at store.Location) (store.Store, error)
+	Pool    *pool.Pool
+	Timeout time.Duration
+	// LateWindow is how long after it was given up a write may still reach the store.
+	LateWindow                   time.Duration
 	MultipartThreshold, PartSize int64
 	DeletePageSize               int
 	MD5                          func([]byte) [md5.Size]byte
@@ -56,7 +53,10 @@ type Attempt struct {
 
 // Operations lists what an Attempt can be.
 func Operations() []string {
-	return []string{"list", "stat", "describe", "read", "write", "copy", "delete", "begin", "write_part", "copy_part", "complete", "abort"}
+	return []string{
+		"list", "stat", "describe", "read", "write", "copy", "delete",
+		"begin", "write_part", "copy_part", "complete", "abort",
+	}
 }
 
 // Shared is what all the jobs of a process have in common.
@@ -73,6 +73,9 @@ func NewShared(options Options) *Shared {
 	return &Shared{Options: options, memory: semaphore.NewWeighted(memoryBudget)}
 }
 
+// Watchdog hears of a request that has used a third of its time.
+type Watchdog func(operation string, at store.Location, after time.Duration)
+
 // Client does one job's requests. It is safe for concurrent use.
 type Client struct {
 	shared *Shared
@@ -81,11 +84,17 @@ type Client struct {
 	ranges  int
 	parts   *semaphore.Weighted
 	job     *jobState
-	onStall func(operation string, at store.Location, after time.Duration)
+	onStall Watchdog
+
 	// guard is asked just before each write is sent.
 	guard func() error
+	// lease, if set, is the only context that breaks off a write once it has been sent.
+	lease context.Context
+	// seen, if set, is when the caller saw that the conditions of its writes hold.
+	seen time.Time
 	// urgent requests skip the pool.
-	urgent bool
+	urgent   bool
+	readOnly bool
 }
 
 // jobState is shared by a Client and those derived from it.
@@ -97,13 +106,9 @@ type jobState struct {
 }
 
 // NewClient returns a client whose requests run in group. Zero ranges means the default.
-// onStall is the watchdog: it hears of a request that has used a third of its time.
-func (s *Shared) NewClient(group *pool.Group, ranges int, onStall func(operation string, at store.Location, after time.Duration)) *Client {
-	if ranges == 0 {
-		ranges = defaultRanges
-	}
+func (s *Shared) NewClient(group *pool.Group, ranges int, onStall Watchdog) *Client {
 	return &Client{
-		shared: s, group: group, ranges: ranges, onStall: onStall, job: &jobState{},
+		shared: s, group: group, ranges: cmp.Or(ranges, defaultRanges), onStall: onStall, job: &jobState{},
 		parts: semaphore.NewWeighted(partsAtOnce), guard: func() error { return nil },
 	}
 }
@@ -111,19 +116,48 @@ func (s *Shared) NewClient(group *pool.Group, ranges int, onStall func(operation
 // Guarded returns a client that sends no write while guard, or one of its own, returns an error.
 func (c *Client) Guarded(guard func() error) *Client {
 	guarded := *c
-	guarded.guard = func() error { return cmp.Or(c.guard(), guard()) }
+	guarded.guard = func() error {
+		if err := c.guard(); err != nil {
+			return err
+		}
+		return guard()
+	}
 	return &guarded
+}
+
+// Leased returns a Guarded client whose writes are broken off when lease ends.
+func (c *Client) Leased(lease context.Context, guard func() error) *Client {
+	leased := c.Guarded(guard)
+	leased.lease = lease
+	return leased
+}
+
+// ReadOnly returns a client for a dry run.
+func (c *Client) ReadOnly() *Client {
+	reader := c.Guarded(func() error { return errors.New("a dry run tried to write") })
+	reader.readOnly = true
+	return reader
 }
 
 // MayWrite returns why the client would send no write now, or nil.
 func (c *Client) MayWrite() error { return c.guard() }
 
-// Urgent returns a client whose requests skip the pool's queue. It is for lease
-// renewals, which must not wait behind the work that they protect.
+// Urgent returns a client for claims. Its requests skip the pool's queue, since a
+// renewal must not wait behind the work that it protects, and a late one is harmless.
 func (c *Client) Urgent() *Client {
 	urgent := *c
 	urgent.urgent = true
 	return &urgent
+}
+
+// Traits describes the store of a location. One that cannot be opened has none,
+// and the first request to it gives the reason.
+func (c *Client) Traits(at store.Location) store.Traits {
+	opened, err := c.shared.Open(context.Background(), at)
+	if err != nil {
+		return store.Traits{}
+	}
+	return opened.Traits(at)
 }
 
 // Counting returns a context under which each HTTP request counts toward Requests.
@@ -136,78 +170,3 @@ func (c *Client) Requests() int64 { return c.job.requests.Load() }
 
 // RangesHeld reports whether a listing would have read more ranges at once than it may.
 func (c *Client) RangesHeld() bool { return c.job.rangesHeld.Load() }
-
-// request describes one call to a store.
-type request struct {
-	operation string
-	at        store.Location
-	// writes is how many objects the request changes.
-	writes int
-	// size is the bytes that the request moves.
-	size int64
-	// timed requests are alike enough for the adaptive limit to compare.
-	timed bool
-	pacer *pacer
-	// submitted is when this attempt went to the pool.
-	submitted time.Time
-	retry     bool
-}
-
-// do repeats send until it succeeds or its error is final. It holds no worker between attempts.
-func (c *Client) do(ctx context.Context, r request, send func(context.Context, store.Store) error) error {
-	target, err := c.shared.Open(ctx, r.at)
-	if err != nil {
-		return err
-	}
-	r.pacer, _ = c.shared.pacers.Get(r.at.Bucket, func() (*pacer, error) { return newPacer(), nil })
-	task := func(ctx context.Context) error { return c.attempt(ctx, r, target, send) }
-	return Retry(ctx, func() (err error) {
-		if c.urgent {
-			r.submitted = time.Now()
-			err = task(ctx)
-		} else if err = r.pacer.wait(ctx, r.writes); err == nil {
-			r.submitted = time.Now()
-			err = c.group.Do(ctx, task)
-		}
-		r.retry = r.retry || !errors.Is(err, pool.ErrQueueFull)
-		return err
-	})
-}
-
-func (c *Client) attempt(ctx context.Context, r request, target store.Store, send func(context.Context, store.Store) error) error {
-	if r.writes > 0 {
-		if err := c.guard(); err != nil {
-			return err
-		}
-	}
-	if !r.at.IsS3() {
-		c.job.requests.Add(1)
-	}
-	timeout := time.Duration(float64(c.shared.Timeout) * (1 + float64(r.size)/sizePerTimeout))
-	limited, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	start := time.Now()
-	r.pacer.begin(start, r.writes)
-	watchdog := time.AfterFunc(timeout/3, func() { c.onStall(r.operation, r.at, timeout/3) })
-	err := send(limited, target)
-	if watchdog.Stop(); err != nil && ctx.Err() != nil {
-		err = ctx.Err()
-	}
-	if c.shared.OnAttempt != nil {
-		c.shared.OnAttempt(Attempt{r.operation, start.Sub(r.submitted), time.Since(start), r.retry, err})
-	}
-	if r.pacer.end(start, max(r.writes, 1), errors.Is(err, store.ErrThrottled)) {
-		c.shared.Pool.Throttled(start)
-	}
-	switch {
-	case err == nil:
-		if r.timed && r.size <= maxTimedSize && r.at.IsS3() && !c.urgent {
-			c.shared.Pool.Observe(start)
-		}
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case limited.Err() != nil && store.Transient(err):
-		return fmt.Errorf("%s took over %s: %w", r.operation, timeout.Round(time.Millisecond), err)
-	}
-	return err
-}

@@ -16,16 +16,42 @@ const (
 	partsAtOnce = 2048
 )
 
+// CopyOrRename is a Copy, except that within a store that renames the source is gone afterwards.
+func (c *Client) CopyOrRename(ctx context.Context, source store.Object, to store.Target) (string, error) {
+	if !c.Renames(source.Location, to.Location) || source.IsDir() {
+		return c.Copy(ctx, source, to)
+	}
+	if err := checkEnds(source, to); err != nil {
+		return "", err
+	}
+	err := c.do(ctx, c.publishing("copy", to, 0), func(ctx context.Context, s store.Store) error {
+		return s.Rename(ctx, source, to)
+	})
+	if errors.Is(err, store.ErrUnsupported) {
+		return c.stream(ctx, source, to)
+	}
+	return source.ETag, err
+}
+
+// Renames reports whether CopyOrRename takes a file away from the first location.
+func (c *Client) Renames(from, to store.Location) bool {
+	return from.Bucket == to.Bucket && c.Traits(to).Renames
+}
+
+func checkEnds(source store.Object, to store.Target) error {
+	if source.Unreadable != nil {
+		return source.Unreadable
+	}
+	if source.Location == to.Location {
+		return errors.New("an object cannot be copied onto itself")
+	}
+	return to.Check()
+}
+
 // Copy copies exactly source's version to a target in any store, and returns
 // the copy's ETag. A nil error means that the store confirmed the copy.
 func (c *Client) Copy(ctx context.Context, source store.Object, to store.Target) (string, error) {
-	if source.Unreadable != nil {
-		return "", source.Unreadable
-	}
-	if source.Location == to.Location {
-		return "", errors.New("an object cannot be copied onto itself")
-	}
-	if err := to.Check(); err != nil {
+	if err := checkEnds(source, to); err != nil {
 		return "", err
 	}
 	if source.IsDir() && source.Size == 0 {
@@ -53,13 +79,10 @@ func (c *Client) shareStore(ctx context.Context, a, b store.Location) (bool, err
 }
 
 func (c *Client) copyWithin(ctx context.Context, source store.Object, to store.Target) (etag string, err error) {
-	if !source.IsS3() || source.Size <= c.shared.MultipartThreshold {
-		r := request{operation: "copy", at: to.Location, writes: 1, size: source.Size, timed: true}
+	if source.Size <= c.shared.MultipartThreshold || c.Traits(to.Location).Directories {
+		r := c.publishing("copy", to, source.Size)
+		r.timed = true
 		err = c.do(ctx, r, func(ctx context.Context, s store.Store) (err error) {
-			if s.Traits(to.Location).Renames {
-				etag = source.ETag
-				return s.Rename(ctx, source, to)
-			}
 			etag, err = s.Copy(ctx, source, to)
 			return err
 		})
@@ -90,7 +113,9 @@ func (c *Client) copyParts(ctx context.Context, source store.Object, to store.Lo
 		copies.Go(func() error {
 			defer c.parts.Release(1)
 			r := request{operation: "copy_part", at: to, writes: 1, size: part.Size}
-			return c.do(copyCtx, r, func(ctx context.Context, _ store.Store) error { return upload.CopyPart(ctx, part, source) })
+			return c.do(copyCtx, r, func(ctx context.Context, _ store.Store) error {
+				return upload.CopyPart(ctx, part, source)
+			})
 		})
 	}
 	if err := copies.Wait(); err != nil {
@@ -99,12 +124,16 @@ func (c *Client) copyParts(ctx context.Context, source store.Object, to store.Lo
 	return context.Cause(ctx)
 }
 
+// fillFunc sends the parts of an upload.
+type fillFunc func(store.Upload) error
+
 // upload publishes what fill sends, or aborts.
-func (c *Client) upload(ctx context.Context, to store.Target, size int64, fill func(store.Upload) error) (etag string, err error) {
+func (c *Client) upload(ctx context.Context, to store.Target, size int64, fill fillFunc) (etag string, err error) {
 	var upload store.Upload
 	// Cancelling this request would leave an upload that nobody knows the name of.
 	lasting := context.WithoutCancel(ctx)
-	err = c.do(ctx, request{operation: "begin", at: to.Location, writes: 1}, func(_ context.Context, s store.Store) (err error) {
+	begin := request{operation: "begin", at: to.Location, writes: 1}
+	err = c.do(ctx, begin, func(_ context.Context, s store.Store) (err error) {
 		limited, cancel := context.WithTimeout(lasting, c.shared.Timeout)
 		defer cancel()
 		upload, err = s.Begin(limited, to)
@@ -114,8 +143,7 @@ func (c *Client) upload(ctx context.Context, to store.Target, size int64, fill f
 		return "", err
 	}
 	if err = fill(upload); err == nil {
-		r := request{operation: "complete", at: to.Location, writes: 1, size: size}
-		err = c.do(ctx, r, func(ctx context.Context, _ store.Store) (err error) {
+		err = c.do(ctx, c.publishing("complete", to, size), func(ctx context.Context, _ store.Store) (err error) {
 			etag, err = upload.Complete(ctx)
 			return err
 		})

@@ -1,9 +1,8 @@
 package transfer
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -16,45 +15,52 @@ import (
 const (
 	// deletesAtOnce bounds the batches of one Deleter that are under way.
 	deletesAtOnce = 192
-	// linger is the longest that a key waits for its batch to fill. On stores that
-	// ignore a delete's ETag, it is also the time in which a rewrite goes unseen.
+	// linger is the longest that a key waits for its batch to fill.
 	linger = 200 * time.Millisecond
 	// lastBatchSize splits what remains at the end: the job waits for these, and
 	// a bulk delete's time grows with its keys.
 	lastBatchSize = 40
 )
 
-// Deleter deletes a stream of objects of one bucket in parallel batches.
-type Deleter struct {
-	objects chan store.Object
-	done    chan struct{}
+// deletion is an object to delete, and when it was last seen to be that version, if that matters.
+type deletion struct {
+	store.Object
+	seen time.Time
 }
 
-// NewDeleter starts a Deleter, which calls report for every object, from any
-// goroutine, with nil or the reason why it stays. Call Close when all are added.
-func (c *Client) NewDeleter(ctx context.Context, report func(store.Object, error)) *Deleter {
-	d := &Deleter{objects: make(chan store.Object, c.shared.DeletePageSize), done: make(chan struct{})}
+// Report hears of an object, from any goroutine, with nil or the reason why it stays.
+type Report func(store.Object, error)
+
+// Deleter deletes a stream of objects of one bucket in parallel batches.
+type Deleter struct {
+	queue chan deletion
+	done  chan struct{}
+}
+
+// NewDeleter starts a Deleter, which reports every object. Call Close when all are added.
+func (c *Client) NewDeleter(ctx context.Context, report Report) *Deleter {
+	d := &Deleter{queue: make(chan deletion, c.shared.DeletePageSize), done: make(chan struct{})}
 	go func() {
 		defer close(d.done)
-		c.batchDeletes(ctx, d.objects, report)
+		c.batchDeletes(ctx, d.queue, report)
 	}()
 	return d
 }
 
-// Add queues an object, and blocks while deletes lag behind.
-func (d *Deleter) Add(object store.Object) { d.objects <- object }
+// Add queues an object, and blocks while deletes lag behind. Seen is as for AsOf, or zero.
+func (d *Deleter) Add(object store.Object, seen time.Time) { d.queue <- deletion{object, seen} }
 
 // Close returns once every object has been reported.
 func (d *Deleter) Close() {
-	close(d.objects)
+	close(d.queue)
 	<-d.done
 }
 
-func (c *Client) batchDeletes(ctx context.Context, objects <-chan store.Object, report func(store.Object, error)) {
+func (c *Client) batchDeletes(ctx context.Context, queue <-chan deletion, report Report) {
 	var batches errgroup.Group
 	batches.SetLimit(max(deletesAtOnce, partsAtOnce/c.shared.DeletePageSize))
 	defer func() { _ = batches.Wait() }()
-	var batch []store.Object
+	var batch []deletion
 	var due <-chan time.Time
 	flush := func(size int) {
 		for chunk := range slices.Chunk(batch, size) {
@@ -67,12 +73,13 @@ func (c *Client) batchDeletes(ctx context.Context, objects <-chan store.Object, 
 	}
 	for {
 		select {
-		case object, more := <-objects:
+		case next, more := <-queue:
 			if !more {
 				flush(min(lastBatchSize, c.shared.DeletePageSize))
 				return
 			}
-			if batch = append(batch, object); len(batch) == c.shared.DeletePageSize {
+			batch = append(batch, next)
+			if len(batch) == c.shared.DeletePageSize {
 				flush(len(batch))
 			} else if due == nil {
 				due = time.After(linger)
@@ -84,110 +91,124 @@ func (c *Client) batchDeletes(ctx context.Context, objects <-chan store.Object, 
 }
 
 // deleteBatch retries only the keys that failed for a passing reason.
-func (c *Client) deleteBatch(ctx context.Context, pending []store.Object, report func(store.Object, error)) {
+func (c *Client) deleteBatch(ctx context.Context, pending []deletion, report Report) {
+	// Outcomes are reported last, when no attempt is under way any more.
 	outcomes := make(map[store.Object]error, len(pending))
-	err := c.do(ctx, request{operation: "delete", at: pending[0].Location, writes: len(pending)}, func(ctx context.Context, s store.Store) error {
-		failures, err := s.Delete(ctx, pending)
-		if err != nil {
-			return err
-		}
-		var again []store.Object
-		for i, object := range pending {
-			if store.Transient(failures[i]) {
-				again, err = append(again, object), failures[i]
-			} else {
-				outcomes[object] = failures[i]
-			}
-		}
-		pending = again
+	r := request{operation: "delete", at: pending[0].Location, writes: len(pending), visible: true}
+	r.recheck = func(ctx context.Context) error {
+		pending = c.dropChanged(ctx, pending, outcomes)
+		return nil
+	}
+	err := c.do(ctx, r, func(ctx context.Context, s store.Store) (err error) {
+		pending, err = sendDeletes(ctx, s, pending, outcomes)
 		return err
 	})
-	for _, object := range pending {
-		report(object, err)
+	for _, left := range pending {
+		outcomes[left.Object] = err
 	}
 	for object, err := range outcomes {
+		if errors.Is(err, store.ErrPrecondition) {
+			err = ErrChanged
+		}
 		report(object, err)
 	}
 }
 
-// DeleteEach deletes objects of one bucket, and calls report as a Deleter does.
-func (c *Client) DeleteEach(ctx context.Context, objects []store.Object, report func(store.Object, error)) {
-	if len(objects) > min(lastBatchSize, c.shared.DeletePageSize) {
-		deleter := c.NewDeleter(ctx, report)
-		for _, object := range objects {
-			deleter.Add(object)
+// sendDeletes is one attempt. It notes the final outcomes, and returns the rest with a reason.
+func sendDeletes(
+	ctx context.Context, s store.Store, pending []deletion, outcomes map[store.Object]error,
+) (again []deletion, reason error) {
+	if len(pending) == 0 {
+		return nil, nil
+	}
+	objects := make([]store.Object, len(pending))
+	for i := range pending {
+		objects[i] = pending[i].Object
+	}
+	failures, err := s.Delete(ctx, objects)
+	if err != nil {
+		return pending, err
+	}
+	for i, object := range objects {
+		if !store.Transient(failures[i]) {
+			outcomes[object] = failures[i]
+			continue
 		}
-		deleter.Close()
-	} else if len(objects) > 0 {
-		c.deleteBatch(ctx, objects, report)
+		again = append(again, pending[i])
+		if !store.Unconfirmed(reason) {
+			reason = failures[i]
+		}
+	}
+	return again, reason
+}
+
+// dropChanged looks again at the objects that were seen too long ago, and returns those that may still go.
+func (c *Client) dropChanged(ctx context.Context, pending []deletion, outcomes map[store.Object]error) []deletion {
+	failures := make([]error, len(pending))
+	var looks sync.WaitGroup
+	for i, doomed := range pending {
+		if doomed.ETag != "" && c.isStale(doomed.seen, doomed.Location) {
+			looks.Go(func() { failures[i] = c.checkVersion(ctx, doomed.Location, doomed.ETag) })
+		}
+	}
+	looks.Wait()
+	unchanged := pending[:0]
+	for i, doomed := range pending {
+		if failures[i] != nil {
+			outcomes[doomed.Object] = failures[i]
+		} else {
+			unchanged = append(unchanged, doomed)
+		}
+	}
+	return unchanged
+}
+
+// DeleteEach deletes objects of one bucket, and reports each.
+func (c *Client) DeleteEach(ctx context.Context, objects []store.Object, report Report) {
+	if len(objects) <= min(lastBatchSize, c.shared.DeletePageSize) {
+		c.deleteInOrder(ctx, objects, report)
+		return
+	}
+	deleter := c.NewDeleter(ctx, report)
+	for _, object := range objects {
+		deleter.Add(object, c.seen)
+	}
+	deleter.Close()
+}
+
+// deleteInOrder sends one batch at a time.
+func (c *Client) deleteInOrder(ctx context.Context, objects []store.Object, report Report) {
+	for chunk := range slices.Chunk(objects, store.PageSize) {
+		batch := make([]deletion, len(chunk))
+		for i, object := range chunk {
+			batch[i] = deletion{object, c.seen}
+		}
+		c.deleteBatch(ctx, batch, report)
 	}
 }
 
 // Delete deletes objects of one bucket, and returns the first failure.
 func (c *Client) Delete(ctx context.Context, objects ...store.Object) error {
-	var failure firstFailure
-	c.DeleteEach(ctx, objects, failure.report)
-	return failure.err
+	var failure FirstFailure
+	c.DeleteEach(ctx, objects, failure.Report)
+	return failure.Err()
 }
 
-// Clear deletes everything below dir that keep does not accept, and the local
-// directories that this empties.
+// Clear deletes everything below dir that keep does not accept, and the directories that this empties.
 func (c *Client) Clear(ctx context.Context, dir store.Location, keep func(store.Object) bool) error {
-	var failure firstFailure
-	var listErr error
-	deleter, emptied := c.NewDeleter(ctx, failure.report), Dirs{}
+	var failure FirstFailure
+	deleter, emptied := c.NewDeleter(ctx, failure.Report), c.NewDirs(dir)
 	emptied.Add(dir, dir)
 	for page, err := range c.Walk(ctx, store.Query{Prefix: dir}) {
-		listErr = err
+		failure.Set(err)
 		for _, object := range slices.DeleteFunc(page, keep) {
-			deleter.Add(object)
+			deleter.Add(object, time.Time{})
 			emptied.Add(object.Location, dir)
 		}
 	}
 	deleter.Close()
-	return cmp.Or(listErr, failure.err, c.Prune(ctx, emptied))
-}
-
-type firstFailure struct {
-	once sync.Once
-	err  error
-}
-
-func (f *firstFailure) report(object store.Object, err error) {
-	if err != nil {
-		f.once.Do(func() { f.err = fmt.Errorf("delete %s: %w", object.Location, err) })
+	if err := failure.Err(); err != nil {
+		return err
 	}
-}
-
-// Dirs collects the local directories that deletes may have emptied.
-type Dirs map[store.Location]struct{}
-
-// Add notes at, if it is a directory, and the directories above it up to and including top.
-func (d Dirs) Add(at, top store.Location) {
-	if at.IsS3() {
-		return
-	}
-	if !at.IsDir() {
-		at = at.Parent()
-	}
-	for ; top.Contains(at); at = at.Parent() {
-		if _, seen := d[at]; seen {
-			return
-		}
-		d[at] = struct{}{}
-	}
-}
-
-// Prune removes those of dirs that are empty, deepest first. Object stores have none.
-func (c *Client) Prune(ctx context.Context, dirs Dirs) error {
-	objects := make([]store.Object, 0, len(dirs))
-	for dir := range dirs {
-		objects = append(objects, store.Object{Location: dir})
-	}
-	slices.SortFunc(objects, func(a, b store.Object) int { return len(b.Key) - len(a.Key) })
-	var failure firstFailure
-	for batch := range slices.Chunk(objects, store.PageSize) {
-		c.deleteBatch(ctx, batch, failure.report)
-	}
-	return failure.err
+	return c.Prune(ctx, emptied)
 }

@@ -25,7 +25,8 @@ const (
 // Page returns one page of a listing that has entries, or the last page.
 func (c *Client) Page(ctx context.Context, query store.Query) (page store.Page, err error) {
 	for {
-		err = c.do(ctx, request{operation: "list", at: query.Prefix}, func(ctx context.Context, s store.Store) (err error) {
+		r := request{operation: "list", at: query.Prefix}
+		err = c.do(ctx, r, func(ctx context.Context, s store.Store) (err error) {
 			page, err = s.List(ctx, query)
 			return err
 		})
@@ -62,31 +63,55 @@ func (c *Client) Walk(ctx context.Context, query store.Query) iter.Seq2[[]store.
 // order. It goes no further than the last, unless that is "".
 func (c *Client) WalkRanges(ctx context.Context, query store.Query, ends []string) iter.Seq2[[]store.Object, error] {
 	return func(yield func([]store.Object, error) bool) {
-		ctx, cancel := context.WithCancel(ctx)
-		w := &walk{
-			client: c, query: query, credit: startingCredit, splitter: splitter{prefix: query.Prefix.Key},
-			replies: make(chan reply), out: make(chan []store.Object),
-		}
-		after := query.After
-		for _, until := range ends {
-			w.spans, after = append(w.spans, &span{after: after, until: until}), until
-		}
-		var err error
-		defer w.running.Wait()
-		defer cancel()
-		w.running.Go(func() {
-			defer close(w.out)
-			err = w.run(ctx)
-		})
-		for objects := range w.out {
-			if !yield(objects, nil) {
-				return
-			}
-		}
-		if err != nil {
-			yield(nil, err)
+		listing := c.StartListing(ctx, query, ends)
+		defer listing.Stop()
+		listing.Pages(yield)
+	}
+}
+
+// Listing is a WalkRanges that has begun to read ahead.
+type Listing struct {
+	walk   *walk
+	cancel context.CancelFunc
+	err    error
+}
+
+// StartListing sends the first requests at once. The caller must Stop the listing.
+func (c *Client) StartListing(ctx context.Context, query store.Query, ends []string) *Listing {
+	ctx, cancel := context.WithCancel(ctx)
+	w := &walk{
+		client: c, query: query, credit: startingCredit, splitter: splitter{prefix: query.Prefix.Key},
+		replies: make(chan reply), out: make(chan []store.Object),
+	}
+	after := query.After
+	for _, until := range ends {
+		w.spans = append(w.spans, &span{after: after, until: until})
+		after = until
+	}
+	listing := &Listing{walk: w, cancel: cancel}
+	w.running.Go(func() {
+		defer close(w.out)
+		listing.err = w.run(ctx)
+	})
+	return listing
+}
+
+// Pages is the iterator over the listing.
+func (l *Listing) Pages(yield func([]store.Object, error) bool) {
+	for objects := range l.walk.out {
+		if !yield(objects, nil) {
+			return
 		}
 	}
+	if l.err != nil {
+		yield(nil, l.err)
+	}
+}
+
+// Stop returns once the listing has no request under way.
+func (l *Listing) Stop() {
+	l.cancel()
+	l.walk.running.Wait()
 }
 
 // span is the keys above after, up to and including until ("" for no end).
@@ -155,7 +180,8 @@ func (w *walk) launch(ctx context.Context) {
 		room = aheadOfBusy
 	}
 	for _, s := range w.spans {
-		if room -= max(len(s.pages), 1); room < 0 {
+		room -= max(len(s.pages), 1)
+		if room < 0 {
 			return
 		}
 		if s.busy || s.done {
@@ -187,7 +213,8 @@ func (w *walk) absorb(r reply) error {
 		return r.err
 	}
 	if len(objects) > 0 && objects[0].Key <= s.after && s.after != "" && !w.query.Shallow {
-		return fmt.Errorf("list %s: the store gave %q after %q; s3mover needs keys in byte order", w.query.Prefix, objects[0].Key, s.after)
+		return fmt.Errorf("list %s: the store gave %q after %q; s3mover needs keys in byte order",
+			w.query.Prefix, objects[0].Key, s.after)
 	}
 	within := sort.Search(len(objects), func(i int) bool { return s.until != "" && objects[i].Key > s.until })
 	s.cursor, s.done = r.page.Next, r.page.Next == nil || within < len(objects)
@@ -242,3 +269,23 @@ func Listable(start string) string {
 	}
 	return start
 }
+
+// CommonPrefix finds a prefix that covers some names, so that a job on a few
+// files of a large directory lists only those. Its zero value has no name.
+type CommonPrefix struct {
+	start string
+	any   bool
+}
+
+// Add takes in a name.
+func (c *CommonPrefix) Add(name string) {
+	if !c.any {
+		c.start, c.any = name, true
+	}
+	for !strings.HasPrefix(name, c.start) {
+		c.start = c.start[:len(c.start)-1]
+	}
+}
+
+// String returns the prefix, in a form that any store takes.
+func (c *CommonPrefix) String() string { return Listable(c.start) }

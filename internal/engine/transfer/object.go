@@ -19,6 +19,48 @@ func (c *Client) Stat(ctx context.Context, at store.Location) (object store.Obje
 	return object, err
 }
 
+// Find is a Stat to which a missing object is no error.
+func (c *Client) Find(ctx context.Context, at store.Location) (_ store.Object, exists bool, _ error) {
+	object, err := c.Stat(ctx, at)
+	if errors.Is(err, store.ErrNotFound) {
+		return object, false, nil
+	}
+	return object, err == nil, err
+}
+
+// FindNamedLike returns the object, if any, that has a directory's name. A
+// policy that covers only what lies below the directory may hide it.
+func (c *Client) FindNamedLike(ctx context.Context, dir store.Location) (_ store.Object, exists bool, _ error) {
+	if dir.Bare().IsDir() {
+		return store.Object{}, false, nil
+	}
+	object, exists, err := c.Find(ctx, dir.Bare())
+	if errors.Is(err, store.ErrDenied) {
+		return object, false, nil
+	}
+	return object, exists, err
+}
+
+// CheckNotFile refuses a directory whose name is that of a file.
+func (c *Client) CheckNotFile(ctx context.Context, dir store.Location) error {
+	_, exists, err := c.FindNamedLike(ctx, dir)
+	if exists {
+		return NotDirectory(dir)
+	}
+	return err
+}
+
+// NotDirectory is the error for a directory whose name is that of a file.
+func NotDirectory(dir store.Location) error {
+	return fmt.Errorf("%s is a file, not a directory", dir.Bare())
+}
+
+// Exists reports whether a directory has any key below it or, on a file system, is there at all.
+func (c *Client) Exists(ctx context.Context, dir store.Location) (bool, error) {
+	page, err := c.Page(ctx, store.Query{Prefix: dir.Dir(), Limit: 1})
+	return len(page.Objects) > 0, err
+}
+
 // Fetch reads a whole object of at most limit bytes. Given an object without an
 // ETag, or one that has since been rewritten, it reads the current version.
 func (c *Client) Fetch(ctx context.Context, object store.Object, limit int64) (data []byte, err error) {
@@ -70,7 +112,8 @@ func (c *Client) read(ctx context.Context, source store.Object, offset int64, in
 }
 
 func (c *Client) write(ctx context.Context, to store.Target, data []byte) (etag string, err error) {
-	r := request{operation: "write", at: to.Location, writes: 1, size: int64(len(data)), timed: true}
+	r := c.publishing("write", to, int64(len(data)))
+	r.timed = true
 	err = c.do(ctx, r, func(ctx context.Context, s store.Store) (err error) {
 		etag, err = s.Write(ctx, to, data)
 		return err
@@ -79,7 +122,8 @@ func (c *Client) write(ctx context.Context, to store.Target, data []byte) (etag 
 }
 
 func (c *Client) describe(ctx context.Context, source store.Object) (attributes store.Attributes, err error) {
-	err = c.do(ctx, request{operation: "describe", at: source.Location}, func(ctx context.Context, s store.Store) (err error) {
+	r := request{operation: "describe", at: source.Location}
+	err = c.do(ctx, r, func(ctx context.Context, s store.Store) (err error) {
 		attributes, err = s.Describe(ctx, source)
 		return err
 	})

@@ -35,8 +35,15 @@ func Retry(ctx context.Context, attempt func() error) error {
 	}
 }
 
+// finalError is a passing fault that has outlasted its retries already.
+type finalError struct{ error }
+
+func (f finalError) Unwrap() error { return f.error }
+
 func worthRetrying(err error, faults int, elapsed time.Duration) bool {
-	switch {
+	switch _, final := errors.AsType[finalError](err); {
+	case final:
+		return false
 	case errors.Is(err, pool.ErrQueueFull):
 		return true
 	case errors.Is(err, store.ErrUnreachable):
@@ -46,6 +53,32 @@ func worthRetrying(err error, faults int, elapsed time.Duration) bool {
 	default:
 		return errors.Is(err, store.ErrThrottled) && elapsed < throttlePatience
 	}
+}
+
+// LateWrites follows the attempts at one write, of which any that went unanswered may still be applied.
+type LateWrites struct {
+	// Window is how long after its end an attempt can land.
+	Window time.Duration
+	until  time.Time
+}
+
+// Note takes in the outcome of an attempt, and returns it.
+func (l *LateWrites) Note(err error) error {
+	if store.Unconfirmed(err) {
+		l.until = time.Now().Add(l.Window)
+	}
+	return err
+}
+
+// Outwait returns the write's outcome once no attempt can land any more. If the
+// lease ends first it returns that cause, and the next holder does the waiting.
+func (l *LateWrites) Outwait(lease context.Context, outcome error) error {
+	if left := time.Until(l.until); left > 0 {
+		if err := Sleep(lease, left); err != nil {
+			return err
+		}
+	}
+	return outcome
 }
 
 // Sleep waits for d, or returns the context's cause if that ends first.

@@ -19,18 +19,21 @@ const memoryBudget = 128 << 20
 var errCorrupt = errors.New("two reads of the same version gave different bytes")
 
 // stream copies through this process. The receiving store checks what it is
-// sent; what is read from S3 is checked here, before it is published.
+// sent, and a file system what it reads; what an object store gives is checked here.
 func (c *Client) stream(ctx context.Context, source store.Object, to store.Target) (etag string, err error) {
-	if source.IsS3() == to.IsS3() {
+	fromFileSystem := c.Traits(source.Location).Directories
+	if fromFileSystem == c.Traits(to.Location).Directories {
 		if to.Attributes, err = c.describe(ctx, source); err != nil {
 			return "", err
 		}
 	}
 	if parts := c.split(source.Size); len(parts) > 1 {
-		return c.upload(ctx, to, source.Size, func(upload store.Upload) error { return c.streamParts(ctx, source, to.Location, upload) })
+		return c.upload(ctx, to, source.Size, func(upload store.Upload) error {
+			return c.streamParts(ctx, source, to.Location, upload)
+		})
 	}
 	err = c.readParts(ctx, source, func(ctx context.Context, _ store.Part, data []byte) error {
-		if source.IsS3() && !newETagCheck(source).add(data).matches() {
+		if !fromFileSystem && !newETagCheck(source).add(data).matches() {
 			first := crc32.ChecksumIEEE(data)
 			if err := c.read(ctx, source, 0, data); err != nil {
 				return err
@@ -47,6 +50,7 @@ func (c *Client) stream(ctx context.Context, source store.Object, to store.Targe
 
 func (c *Client) streamParts(ctx context.Context, source store.Object, to store.Location, upload store.Upload) error {
 	check, parts := newETagCheck(source), c.split(source.Size)
+	fromFileSystem := c.Traits(source.Location).Directories
 	sums := make([]uint32, len(parts))
 	// hashed[n] is closed once the parts up to number n have been hashed, in order.
 	hashed := make([]chan struct{}, len(sums)+1)
@@ -56,8 +60,10 @@ func (c *Client) streamParts(ctx context.Context, source store.Object, to store.
 	close(hashed[0])
 	err := c.readParts(ctx, source, func(ctx context.Context, part store.Part, data []byte) error {
 		r := request{operation: "write_part", at: to, writes: 1, size: part.Size}
-		err := c.do(ctx, r, func(ctx context.Context, _ store.Store) error { return upload.WritePart(ctx, part, data) })
-		if err != nil || !source.IsS3() {
+		err := c.do(ctx, r, func(ctx context.Context, _ store.Store) error {
+			return upload.WritePart(ctx, part, data)
+		})
+		if err != nil || fromFileSystem {
 			return err
 		}
 		sums[part.Number-1] = crc32.ChecksumIEEE(data)
@@ -71,7 +77,7 @@ func (c *Client) streamParts(ctx context.Context, source store.Object, to store.
 			return context.Cause(ctx)
 		}
 	})
-	if err != nil || !source.IsS3() || check.matches() {
+	if err != nil || fromFileSystem || check.matches() {
 		return err
 	}
 	// The ETag cannot vouch for these bytes, so a second read must.
@@ -82,9 +88,12 @@ func (c *Client) streamParts(ctx context.Context, source store.Object, to store.
 	return err
 }
 
+// partFunc takes the bytes of one part.
+type partFunc func(context.Context, store.Part, []byte) error
+
 // readParts reads source in parallel and passes each part to use. Parts get
 // their memory in order, so use may wait for an earlier one.
-func (c *Client) readParts(ctx context.Context, source store.Object, use func(context.Context, store.Part, []byte) error) error {
+func (c *Client) readParts(ctx context.Context, source store.Object, use partFunc) error {
 	reads, readCtx := errgroup.WithContext(ctx)
 	for _, part := range c.split(source.Size) {
 		weight := min(part.Size, memoryBudget)
@@ -131,7 +140,8 @@ func partSums[Sum any](ctx context.Context, c *Client, source store.Object, sum 
 // Identical reports whether two objects have the same bytes. Equal ETags of one
 // store prove it; differing ones prove nothing, so then the bytes are compared.
 func (c *Client) Identical(ctx context.Context, a, b store.Object) (bool, error) {
-	if a.Size != b.Size || errors.Is(a.Unreadable, store.ErrNotRegular) || errors.Is(b.Unreadable, store.ErrNotRegular) {
+	special := errors.Is(a.Unreadable, store.ErrNotRegular) || errors.Is(b.Unreadable, store.ErrNotRegular)
+	if a.Size != b.Size || special {
 		return false, nil
 	}
 	if shared, err := c.shareStore(ctx, a.Location, b.Location); err != nil || shared && a.ETag == b.ETag {

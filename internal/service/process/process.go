@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/s3mover/s3mover/internal/command"
 	"github.com/s3mover/s3mover/metrics"
 	"github.com/s3mover/s3mover/mover"
 	"github.com/s3mover/s3mover/pool"
@@ -68,7 +69,7 @@ func New(config mover.Config, log *slog.Logger) (*Process, error) {
 		return nil, err
 	}
 	p.Metrics.Watch(p.Mover)
-	p.clients = budgetClients(openFiles, p.Mover.MaxRequests())
+	p.clients = budgetClients(openFiles, (*command.Runner)(p.Mover).Shared().Workers)
 	return p, nil
 }
 

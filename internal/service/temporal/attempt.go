@@ -13,19 +13,24 @@ import (
 	"go.temporal.io/sdk/activity"
 	sdktemporal "go.temporal.io/sdk/temporal"
 
+	"github.com/s3mover/s3mover/internal/command"
+	"github.com/s3mover/s3mover/internal/engine/job"
 	"github.com/s3mover/s3mover/internal/engine/lease"
 	"github.com/s3mover/s3mover/internal/engine/transfer"
 	"github.com/s3mover/s3mover/mover"
 )
 
+// ticketLength is how much of the end of a run ID, which is its random part, names the job.
+const ticketLength = 12
+
 var (
-	errStale    = fmt.Errorf("%w: Temporal has not confirmed that this attempt is the current one", mover.ErrFenced)
+	errStale    = fmt.Errorf("%w: Temporal has not confirmed that this attempt is the current one", lease.ErrLost)
 	errStopping = errors.New("the worker is stopping")
 )
 
 // attempt is one try of one activity. Temporal starts a successor only after a whole
 // heartbeat timeout of silence, and an attempt stops writing after half of one
-// without an acknowledged heartbeat. So two never write at once, even in a move, which has no lease.
+// without an acknowledged heartbeat. So two never write at once.
 type attempt struct {
 	*worker
 	info      activity.Info
@@ -33,16 +38,21 @@ type attempt struct {
 	expires   atomic.Pointer[time.Time]
 	stale     atomic.Bool
 
-	progress mover.Progress
+	progress job.Progress
 	notice   atomic.Pointer[string]
 }
 
+// stepFunc does one step of a job.
+type stepFunc func(context.Context, command.Step) (result, error)
+
 // attempt runs one step. Its error makes Temporal try again.
-func (w *worker) attempt(ctx context.Context, job mover.Job, messageBytes int, step func(context.Context, mover.Job, mover.Step) (result, error)) (result, error) {
+func (w *worker) attempt(ctx context.Context, j mover.Job, messageBytes int, run stepFunc) (result, error) {
 	a := &attempt{worker: w, info: activity.GetInfo(ctx)}
-	run := a.info.WorkflowExecution.RunID
-	job.Ticket, job.Resumed = run[max(len(run)-12, 0):], a.info.Attempt > 1
-	log := w.log.With("job", job.Ticket, "workflow", a.info.WorkflowExecution.ID, "step", a.info.ActivityType.Name, "attempt", a.info.Attempt)
+	execution := a.info.WorkflowExecution
+	j.Ticket = execution.RunID[max(len(execution.RunID)-ticketLength, 0):]
+	j.Resumed = a.info.Attempt > 1
+	log := w.log.With("job", j.Ticket, "workflow", execution.ID,
+		"step", a.info.ActivityType.Name, "attempt", a.info.Attempt)
 
 	beats, stopBeats := context.WithCancel(context.WithoutCancel(ctx))
 	ctx, a.interrupt = context.WithCancelCause(beats)
@@ -55,30 +65,36 @@ func (w *worker) attempt(ctx context.Context, job mover.Job, messageBytes int, s
 	if err := a.beat(beats); err != nil {
 		return result{}, err
 	}
-	beating.Go(func() {
-		for transfer.Sleep(beats, min(a.info.HeartbeatTimeout/8, time.Second)) == nil && a.fence() == nil {
-			_ = a.beat(beats) // The fence judges by what was acknowledged.
-		}
-	})
+	beating.Go(func() { a.keepBeating(beats) })
 
 	var kept messages
-	done, err := step(ctx, job, mover.Step{Fence: a.fence, Observer: mover.Observer{Progress: &a.progress, Event: func(event mover.Event) {
-		if kept.add(event, messageBytes); event.Type == mover.Notice {
+	observer := job.Observer{Progress: &a.progress, Event: func(heard job.Event) {
+		event := mover.Event(heard)
+		kept.add(event, messageBytes)
+		if event.Type == mover.Notice {
 			a.notice.Store(&event.Message)
 		}
 		event.Log(log)
-	}}})
+	}}
+	done, err := run(ctx, command.Step{Request: job.Request(j), Observer: observer, Fence: a.fence})
 	stoppedEarly := done.Tally.Interrupted || done.Outcome == mover.Interrupted
-	if err == nil && a.stale.Load() || stoppedEarly && errors.Is(context.Cause(ctx), errStopping) {
+	if (err == nil && a.stale.Load()) || (stoppedEarly && errors.Is(context.Cause(ctx), errStopping)) {
 		err = context.Cause(ctx)
 	}
 	if err != nil {
 		log.Warn("step given up", "error", err)
 		return result{}, err
 	}
-	log.Info("step ended", "outcome", done.Outcome, "error", cmp.Or(done.Error, done.Tally.Failure), "files", a.progress.Done.Load())
+	log.Info("step ended", "outcome", done.Outcome, "error", cmp.Or(done.Error, done.Tally.Failure),
+		"files", a.progress.Done.Load())
 	done.Messages = kept
 	return done, nil
+}
+
+func (a *attempt) keepBeating(ctx context.Context) {
+	for transfer.Sleep(ctx, min(a.info.HeartbeatTimeout/8, time.Second)) == nil && a.fence() == nil {
+		_ = a.beat(ctx) // The fence judges by what was acknowledged.
+	}
 }
 
 // beat goes to the server at once, which the SDK's own heartbeats do not.
@@ -86,14 +102,19 @@ func (a *attempt) beat(ctx context.Context) error {
 	sent := time.Now()
 	ctx, cancel := context.WithDeadline(ctx, *a.expires.Load())
 	defer cancel()
-	err := a.client.RecordActivityHeartbeat(ctx, a.info.TaskToken, progress{a.progress.Done.Load(), a.progress.Total.Load(), *a.notice.Load()})
+	details := progress{Done: a.progress.Done.Load(), Total: a.progress.Total.Load(), Notice: *a.notice.Load()}
+	err := a.client.RecordActivityHeartbeat(ctx, a.info.TaskToken, details)
 	if _, superseded := errors.AsType[*serviceerror.NotFound](err); superseded {
 		a.expires.Store(&sent)
 	} else if sdktemporal.IsCanceledError(err) {
 		a.interrupt(context.Canceled)
 		err = nil
 	}
-	if err = cmp.Or(err, a.fence()); err == nil {
+	// An answer that comes after the deadline must not revive the attempt.
+	if stale := a.fence(); err == nil {
+		err = stale
+	}
+	if err == nil {
 		a.expires.Store(new(sent.Add(a.info.HeartbeatTimeout / 2)))
 	}
 	return err

@@ -71,7 +71,7 @@ func (c Connection) Run(ctx context.Context, job mover.Job, observer mover.Obser
 		f.notice(fmt.Sprintf("%d more messages did not fit in the history; the workers' logs have them", omitted))
 	}
 	done.Tally.Summary.Seconds = time.Since(start).Round(time.Millisecond).Seconds()
-	return done.Tally.Summary, done.Outcome.Err(done.Error)
+	return mover.Summary(done.Tally.Summary), done.Outcome.Err(done.Error)
 }
 
 func checkLocations(job mover.Job) error {

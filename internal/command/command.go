@@ -1,0 +1,148 @@
+// Package command runs jobs: it finds the planner of a job's kind, and previews or executes what that returns.
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/s3mover/s3mover/internal/command/expire"
+	"github.com/s3mover/s3mover/internal/command/inspect"
+	"github.com/s3mover/s3mover/internal/command/load"
+	"github.com/s3mover/s3mover/internal/command/move"
+	"github.com/s3mover/s3mover/internal/command/recovery"
+	"github.com/s3mover/s3mover/internal/command/remove"
+	"github.com/s3mover/s3mover/internal/command/repair"
+	"github.com/s3mover/s3mover/internal/command/restore"
+	"github.com/s3mover/s3mover/internal/engine/job"
+)
+
+// planner checks a job's input and returns its work. It writes nothing.
+type planner func(context.Context, *job.Env) (job.Work, error)
+
+// locations is which locations a command needs. A table's name can stand for a destination.
+type locations int
+
+const (
+	source locations = 1 << iota
+	destination
+)
+
+// command is one kind of job.
+type command struct {
+	kind  job.Kind
+	plan  planner
+	needs locations
+	// takes lists its options, by their JSON names.
+	takes []string
+	// scans is true if it only lists, as the metastore's own file threads do.
+	scans bool
+}
+
+// commands lists every command. A new one needs its planner here, and a file in cmd/s3mover.
+func commands() []command {
+	writes := func(options ...string) []string { return append(options, "wait", "dry_run") }
+	return []command{
+		{kind: job.Move, plan: move.Plan, needs: source | destination,
+			takes: writes("if_exists", "include", "exclude", "purge", "allow_empty")},
+		{kind: job.Load, plan: load.Plan, needs: source | destination,
+			takes: writes("table", "overwrite", "partition", "require_success", "purge", "allow_empty", "id")},
+		{kind: job.Remove, plan: remove.Plan, needs: source, takes: writes("purge", "force", "allow_empty", "id")},
+		{kind: job.List, plan: reading(inspect.List), needs: source, takes: []string{"recursive", "allow_empty"}},
+		{kind: job.Undo, plan: restore.PlanUndo, needs: destination, takes: writes("table", "target")},
+		{kind: job.Recover, plan: recovery.Plan, needs: destination,
+			takes: writes("rollback", "abandon", "allow_empty")},
+		{kind: job.TrashList, plan: reading(inspect.ListTrash), needs: destination},
+		{kind: job.Restore, plan: restore.Plan, needs: destination, takes: writes("target")},
+		{kind: job.Expunge, plan: expire.Plan, needs: destination, takes: writes()},
+		{kind: job.Repair, plan: repair.Plan, takes: writes("table", "add", "drop"), scans: true},
+		{kind: job.Stat, plan: inspect.PlanStat, needs: destination,
+			takes: writes("table", "update", "allow_empty"), scans: true},
+		{kind: job.Scratch, plan: reading(inspect.Scratch), needs: destination, takes: []string{"table"}},
+	}
+}
+
+// Kinds lists the kind of every command.
+func Kinds() (kinds []job.Kind) {
+	for _, c := range commands() {
+		kinds = append(kinds, c.kind)
+	}
+	return kinds
+}
+
+// reading makes a planner of a command that has nothing to plan.
+func reading(run func(context.Context, *job.Env) error) planner {
+	return func(_ context.Context, env *job.Env) (job.Work, error) {
+		return job.Inspection(func(ctx context.Context) error { return run(ctx, env) }), nil
+	}
+}
+
+var idPattern = regexp.MustCompile(`^\w[\w.:+@-]{0,127}$`)
+
+// accept returns a request's command, and the request with its locations where that reads them.
+func accept(request job.Request) (command, job.Request, error) {
+	all := commands()
+	i := slices.IndexFunc(all, func(c command) bool { return c.kind == request.Kind })
+	if i < 0 {
+		return command{}, request, fmt.Errorf("unknown kind of job %q", request.Kind)
+	}
+	c := all[i]
+	if err := c.placeLocations(&request); err != nil {
+		return c, request, err
+	}
+	for _, option := range request.Options() {
+		if !slices.Contains(c.takes, option) {
+			return c, request, fmt.Errorf("%s does not take %s", c.kind, option)
+		}
+	}
+	return c, request, checkValues(request)
+}
+
+// placeLocations lets a command with one location take that in either field.
+func (c command) placeLocations(r *job.Request) error {
+	given := r.Source + r.Destination
+	switch {
+	case c.needs == 0 && given != "":
+		return fmt.Errorf("%s does not take a location", c.kind)
+	case c.needs == 0 && r.Table == "":
+		return fmt.Errorf("%s needs a table, and it is empty", c.kind)
+	case c.needs == source|destination:
+	case r.Source != "" && r.Destination != "":
+		return fmt.Errorf("%s takes one location, as its source or its destination", c.kind)
+	case c.needs == source:
+		r.Source, r.Destination = given, ""
+	default:
+		r.Source, r.Destination = "", given
+	}
+	if c.needs&source != 0 && r.Source == "" {
+		return fmt.Errorf("%s needs a source, and it is empty", c.kind)
+	}
+	if c.needs&destination != 0 && r.Destination == "" && r.Table == "" {
+		return fmt.Errorf("%s needs a destination, and it is empty", c.kind)
+	}
+	return nil
+}
+
+func checkValues(r job.Request) error {
+	for _, pattern := range slices.Concat(r.Include, r.Exclude) {
+		if pattern == "" || !doublestar.ValidatePattern(pattern) {
+			return fmt.Errorf("%q is not a valid pattern", pattern)
+		}
+	}
+	switch {
+	case !slices.Contains([]job.IfExists{"", job.Fail, job.Skip, job.Rename, job.Replace}, r.IfExists):
+		return fmt.Errorf("--if-exists takes fail, skip, rename or replace, not %q", r.IfExists)
+	case r.ID != "" && !idPattern.MatchString(r.ID):
+		return fmt.Errorf("the id %q must be 1 to 128 letters, digits or . _ : + @ -, "+
+			"and start with a letter or digit", r.ID)
+	case r.Update && r.Table == "":
+		return errors.New("--update writes to a catalog, so it needs --table")
+	case r.Rollback && r.Abandon:
+		return errors.New("choose one of --rollback and --abandon")
+	}
+	return nil
+}

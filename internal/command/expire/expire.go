@@ -1,0 +1,64 @@
+// Package expire plans trash expunge.
+package expire
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/s3mover/s3mover/internal/command/lookup"
+	"github.com/s3mover/s3mover/internal/engine/job"
+	"github.com/s3mover/s3mover/internal/engine/plan"
+	"github.com/s3mover/s3mover/internal/engine/txn"
+	"github.com/s3mover/s3mover/internal/settings"
+	"github.com/s3mover/s3mover/store"
+	"github.com/s3mover/s3mover/trash"
+)
+
+// Expires returns when an entry may be expunged, and the zero time for an open one. That is what its
+// own job stored with it, whatever this process's settings are, unless this very job sets another interval.
+func Expires(env *job.Env, entry trash.Entry) time.Time {
+	interval := env.Settings.TrashInterval
+	if entry.State != trash.Open && env.Settings.InJob(settings.KeyTrashInterval) {
+		return entry.Closed.Add(interval)
+	}
+	return entry.Expires(max(interval, env.Request.Retention))
+}
+
+// Plan finds the expired entries of the tables at or below the destination.
+func Plan(ctx context.Context, env *job.Env) (job.Work, error) {
+	found, err := lookup.Around(ctx, env, env.Destination)
+	if err != nil {
+		return nil, err
+	}
+	found.ReportUnreadable(env)
+	all := env.Settings.TrashInterval == 0 && env.Settings.InJob(settings.KeyTrashInterval)
+	expunge := &txn.Expunge{Session: txn.NewSession(env, plan.CommandOf(env)), Subject: found.Subject.Dir()}
+	for _, entry := range found.Entries {
+		switch expires := Expires(env, entry); {
+		case !found.Covers(entry):
+		case entry.State == trash.Open:
+			orphaned, err := isOrphan(ctx, env, entry)
+			if err != nil {
+				return nil, err
+			}
+			if orphaned {
+				expunge.Orphans = append(expunge.Orphans, entry)
+			}
+		case all || entry.State == trash.Expunging || !time.Now().Before(expires):
+			expunge.Expired = append(expunge.Expired, txn.Expired{Entry: entry, At: expires})
+		}
+	}
+	return expunge, nil
+}
+
+// isOrphan reports whether an open entry's plan is gone, as when its table was deleted by other means.
+func isOrphan(ctx context.Context, env *job.Env, entry trash.Entry) (bool, error) {
+	_, planned, err := plan.Lookup(ctx, env.Files, entry.Table, entry.Name())
+	if planned || errors.Is(err, store.ErrDenied) {
+		env.Report.Notice("%s stays: its job is unfinished; if that is dead, run s3mover recover %s",
+			entry.Dir, entry.Table)
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -1,0 +1,141 @@
+// Package remove plans rm. Its plan holds only old files, all named from one directory.
+package remove
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/s3mover/s3mover/internal/engine/job"
+	"github.com/s3mover/s3mover/internal/engine/lease"
+	"github.com/s3mover/s3mover/internal/engine/plan"
+	"github.com/s3mover/s3mover/internal/engine/txn"
+	"github.com/s3mover/s3mover/internal/format"
+	"github.com/s3mover/s3mover/store"
+	"github.com/s3mover/s3mover/trash"
+)
+
+// sampleSize is how many keys are read to see whether there is anything to remove.
+const sampleSize = 50
+
+type planner struct {
+	env     *job.Env
+	session *txn.Session
+	claim   lease.Claim
+	// target is a directory or one file.
+	target store.Location
+}
+
+// Plan checks a removal's arguments.
+func Plan(ctx context.Context, env *job.Env) (job.Work, error) {
+	if env.Source.Key == "" && (!env.Request.Force || env.Files.Traits(env.Source).Directories) {
+		return nil, fmt.Errorf("%s is a whole bucket or file system; a bucket can be emptied with --force", env.Source)
+	}
+	target, err := findTarget(ctx, env)
+	if err != nil {
+		return nil, err
+	}
+	r := &planner{env: env, session: txn.NewSession(env, plan.CommandOf(env)), claim: lease.On(target), target: target}
+	inTrash := r.trash().Contains(target) || strings.Contains("/"+target.Key, "/"+trash.DirName)
+	if inTrash && !env.Purges() {
+		return nil, fmt.Errorf("%s is in the trash already; use s3mover trash expunge, or --purge", target)
+	}
+	change := &txn.Change{Session: r.session, Concerns: r.claim, Check: r.check}
+	if target == r.claim.Table {
+		// The claim kept the directory from going with its files.
+		change.Tidy = func(ctx context.Context) error { return env.Files.PruneUpTo(ctx, target, target) }
+	}
+	return change, nil
+}
+
+// findTarget returns the source as a directory if it is one. If it is nothing,
+// it may be a file whose removal died at the end, and is taken for that.
+func findTarget(ctx context.Context, env *job.Env) (store.Location, error) {
+	if env.Source.IsDir() {
+		return env.Source, nil
+	}
+	isDir, err := env.Files.Exists(ctx, env.Source)
+	if isDir {
+		return env.Source.Dir(), nil
+	}
+	return env.Source, err
+}
+
+func (r *planner) trash() store.Location { return r.env.Access.TrashOf(r.claim.Table) }
+
+func (r *planner) query(limit int) store.Query {
+	return store.Query{Prefix: r.target, Shallow: !r.target.IsDir(), Limit: limit}
+}
+
+// covers reports whether the removal takes an object that its query lists.
+func (r *planner) covers(object store.Object) bool {
+	if !r.target.IsDir() {
+		return object.Location == r.target
+	}
+	inControlDir := r.claim.Table.Join(lease.DirName).Contains(object.Location)
+	return !inControlDir && (r.env.Purges() || !r.trash().Contains(object.Location))
+}
+
+func (r *planner) check(ctx context.Context) (*txn.Draft, error) {
+	page, err := r.env.Files.Page(ctx, r.query(sampleSize))
+	if err != nil {
+		return nil, err
+	}
+	table := r.claim.Table
+	onlyTable := r.target == table && len(page.Objects) == 1 && page.Objects[0].Location == table
+	if onlyTable && r.env.Files.Traits(table).Directories {
+		return nil, nil // Only the empty directory is left, for Tidy.
+	}
+	if slices.ContainsFunc(page.Objects, r.covers) || page.Next != nil {
+		return &txn.Draft{Claim: r.claim, Fill: r.fill}, nil
+	}
+	if done, err := r.session.AdoptEarlier(ctx, table); done || err != nil {
+		return nil, err
+	}
+	// A removal that purges leaves no record, so the job that this one waited for has done its work.
+	if r.env.Purges() && r.session.Met(func(string) bool { return true }) {
+		return nil, nil
+	}
+	return nil, r.env.NothingTo("remove", r.env.Source)
+}
+
+func (r *planner) fill(ctx context.Context, p *plan.Plan) error {
+	dir := r.target
+	if !dir.IsDir() {
+		dir = dir.Parent()
+	}
+	part := &plan.Partition{Dir: format.Bytes(dir.Rel(p.Table))}
+	var nested []store.Location
+	var stuck []store.Object
+	for page, err := range r.env.Files.Walk(ctx, r.query(0)) {
+		if err != nil {
+			return err
+		}
+		for _, object := range page {
+			switch table, isControl := lease.TableOfControl(object.Location); {
+			case !r.covers(object):
+			case isControl:
+				nested = append(nested, table)
+			case object.Unreadable != nil && !p.Purge:
+				stuck = append(stuck, object)
+			default:
+				part.Old = append(part.Old, plan.FileOf(object, dir))
+			}
+		}
+		if !r.target.IsDir() {
+			break
+		}
+	}
+	if err := r.session.CheckBelow(ctx, nested); err != nil {
+		return err
+	}
+	for _, object := range stuck {
+		r.env.Report.Fail(object, fmt.Errorf("it cannot go to the trash (--purge deletes it): %w", object.Unreadable))
+	}
+	if len(part.Old) > 0 {
+		part.Compact()
+		p.Partitions = []*plan.Partition{part}
+	}
+	return nil
+}

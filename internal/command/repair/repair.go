@@ -1,0 +1,179 @@
+// Package repair plans MSCK REPAIR TABLE. It changes the catalog, and no file.
+package repair
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/s3mover/s3mover/catalog"
+	"github.com/s3mover/s3mover/internal/engine/job"
+	"github.com/s3mover/s3mover/internal/engine/metastore"
+	"github.com/s3mover/s3mover/internal/engine/plan"
+	"github.com/s3mover/s3mover/internal/engine/transfer"
+	"github.com/s3mover/s3mover/internal/engine/txn"
+	"github.com/s3mover/s3mover/internal/layout"
+	"github.com/s3mover/s3mover/internal/partition"
+	"github.com/s3mover/s3mover/store"
+)
+
+// Plan checks that the table has partitions.
+func Plan(_ context.Context, env *job.Env) (job.Work, error) {
+	if len(env.Table.Definition.Columns) == 0 {
+		return nil, fmt.Errorf("%s has no partition columns, so there is nothing to repair", env.Request.Table)
+	}
+	planner := func(ctx context.Context) (txn.CatalogPlan, error) {
+		c, err := compare(ctx, env)
+		if err != nil {
+			return nil, err
+		}
+		gone, err := c.findGone(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return &repair{comparison: c, added: c.findNew(), gone: gone}, nil
+	}
+	return txn.CatalogChange{Session: txn.NewSession(env, plan.CommandOf(env)), Plan: planner}, nil
+}
+
+// comparison is how a table's directories and its catalog differ.
+type comparison struct {
+	env  *job.Env
+	dir  store.Location
+	scan *layout.Scan
+	// unregistered maps names to their directories.
+	unregistered map[string][]partition.Path
+	// unseen maps the registered partitions that the scan did not show to their locations.
+	unseen map[string]store.Location
+	// total counts the files of the registered partitions, as far as the scan shows them.
+	total catalog.Statistics
+}
+
+func compare(ctx context.Context, env *job.Env) (*comparison, error) {
+	table := env.Table
+	c := &comparison{env: env, dir: table.Dir, unregistered: map[string][]partition.Path{}}
+	var names []string
+	err := transfer.Together(
+		func() (err error) {
+			c.scan, err = layout.ScanTable(ctx, env.Files, c.dir, table.Definition.Columns)
+			return err
+		},
+		func() (err error) { names, err = table.Names(ctx, 0); return err },
+	)
+	if err != nil {
+		return nil, err
+	}
+	for path := range c.scan.Partitions {
+		c.unregistered[path.Name()] = append(c.unregistered[path.Name()], path)
+	}
+	var unseen []string
+	for _, name := range names {
+		if paths, seen := c.unregistered[name]; seen {
+			c.total = c.total.Plus(c.scan.Partitions[slices.Min(paths)].Statistics)
+			delete(c.unregistered, name)
+		} else {
+			unseen = append(unseen, name)
+		}
+	}
+	c.unseen, err = table.Locations(ctx, unseen)
+	return c, err
+}
+
+// findGone looks at each unseen partition's own location, which may be anywhere.
+func (c *comparison) findGone(ctx context.Context) ([]string, error) {
+	if !c.env.Request.Drop {
+		return nil, nil
+	}
+	names := slices.Sorted(maps.Keys(c.unseen))
+	err := c.env.EachDirectory(ctx, len(names), func(ctx context.Context, i int) error {
+		at := c.unseen[names[i]]
+		exists, err := c.env.Files.Exists(ctx, at)
+		if err != nil && ctx.Err() == nil {
+			c.env.Report.Fail(store.Object{Location: at}, fmt.Errorf("the partition %s stays: %w", names[i], err))
+		}
+		if err != nil || exists {
+			names[i] = ""
+		}
+		return nil
+	})
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" }), err
+}
+
+// findNew reports the strays, and returns the directories to register.
+func (c *comparison) findNew() (paths []partition.Path) {
+	inUse := map[store.Location]bool{}
+	for _, at := range c.unseen {
+		inUse[at] = true
+	}
+	strays := c.scan.Strays
+	for name, spellings := range c.unregistered {
+		// Registering the location of another partition would double its rows.
+		spellings = slices.DeleteFunc(spellings, func(path partition.Path) bool { return inUse[c.dir.Join(string(path))] })
+		if len(spellings) == 1 {
+			paths = append(paths, spellings[0])
+			continue
+		}
+		for _, path := range spellings {
+			strays[string(path)] = fmt.Sprintf("%s has %d directories; merge them with s3mover mv", name, len(spellings))
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(strays)) {
+		if at := c.dir.Join(key); !inUse[at] {
+			c.env.Report.Skip(store.Object{Location: at}, strays[key])
+		}
+	}
+	if c.env.Request.Drop && !c.env.Request.Add {
+		return nil
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+// repair is the plan: the directories to register, and the names to drop.
+type repair struct {
+	comparison *comparison
+	added      []partition.Path
+	gone       []string
+}
+
+// Apply implements txn.CatalogPlan.
+func (r *repair) Apply(ctx context.Context, table *metastore.Table) error {
+	if len(r.added)+len(r.gone) == 0 {
+		return nil
+	}
+	c := r.comparison
+	added, total := make([]catalog.Partition, len(r.added)), c.total
+	for i, path := range r.added {
+		count := c.scan.Partitions[path].Statistics
+		added[i], total = table.NewPartition(path, catalog.Parameters{}.With(count)), total.Plus(count)
+	}
+	c.env.Report.Changing()
+	// The old total goes first: a repair that dies later finds nothing to do, and must not leave that one.
+	if err := table.Edit(ctx, catalog.Parameters.Cleared); err != nil {
+		return err
+	}
+	if err := table.Add(ctx, added); err != nil {
+		return err
+	}
+	if err := table.Drop(ctx, r.gone); err != nil {
+		return err
+	}
+	if len(r.gone) < len(c.unseen) {
+		return nil // The scan has not counted the partitions that lie elsewhere.
+	}
+	return table.Edit(ctx, func(stored catalog.Parameters) catalog.Parameters { return stored.With(total) })
+}
+
+// Report implements txn.CatalogPlan.
+func (r *repair) Report(context.Context) error {
+	c, report := r.comparison, r.comparison.env.Report
+	for _, path := range r.added {
+		report.Partition(job.Added, path.Name(), c.dir.Join(string(path)), c.scan.Partitions[path].Statistics)
+	}
+	for _, name := range r.gone {
+		report.Partition(job.Dropped, name, c.unseen[name], catalog.Statistics{})
+	}
+	report.Update(func(s *job.Summary) { s.Added, s.Dropped = int64(len(r.added)), int64(len(r.gone)) })
+	return nil
+}

@@ -1,0 +1,74 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/s3mover/s3mover/internal/settings"
+	"github.com/s3mover/s3mover/store"
+	"github.com/s3mover/s3mover/trash"
+)
+
+// Access is where the jobs of a process may work, and where their trash goes.
+type Access struct {
+	// Allow is nil for a process that is not confined.
+	Allow []store.Location
+	// TrashRoot is nil when each table has its trash beside it.
+	TrashRoot *store.Location
+}
+
+func newAccess(allow []store.Location, trashRoot string) (Access, error) {
+	if trashRoot == "" {
+		return Access{Allow: allow}, nil
+	}
+	root, err := store.Parse(trashRoot)
+	if err != nil {
+		return Access{}, fmt.Errorf("%s: %w", settings.KeyTrashRoot, err)
+	}
+	return Access{Allow: allow, TrashRoot: new(root.Dir())}, nil
+}
+
+// Locate reads a location, and refuses one that is not allowed. Empty text gives the zero value.
+func (a Access) Locate(text string) (store.Location, error) {
+	if text == "" {
+		return store.Location{}, nil
+	}
+	at, err := store.Parse(text)
+	if err != nil {
+		return at, err
+	}
+	return at, a.Permit(at)
+}
+
+// Permit returns ErrNotAllowed for a location outside the allowed ones. All of S3 is allowed until some is named.
+func (a Access) Permit(at store.Location) error {
+	if a.Allow == nil || at.IsS3() && !slices.ContainsFunc(a.Allow, store.Location.IsS3) {
+		return nil
+	}
+	// Some stores and proxies resolve dot segments, which would lead out of a prefix.
+	climbs := slices.Contains(strings.FieldsFunc(at.Key, func(r rune) bool { return r == '/' || r == '\\' }), "..")
+	if !climbs && slices.ContainsFunc(a.Allow, func(root store.Location) bool { return root.Contains(at) }) {
+		return nil
+	}
+	return fmt.Errorf("%s is %w", at, ErrNotAllowed)
+}
+
+// PermitTable checks a table, and the trash that its jobs write to.
+func (a Access) PermitTable(table store.Location) error {
+	if err := a.Permit(table); err != nil || a.TrashRoot != nil {
+		return err
+	}
+	if err := a.Permit(a.TrashOf(table)); err != nil {
+		return fmt.Errorf("the trash of %s: %w; allow the directory above, or set s3mover.trash.root", table, err)
+	}
+	return nil
+}
+
+// TrashOf returns the directory that holds a table's trash entries.
+func (a Access) TrashOf(table store.Location) store.Location {
+	if a.TrashRoot != nil {
+		return *a.TrashRoot
+	}
+	return trash.Beside(table)
+}

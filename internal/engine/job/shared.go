@@ -1,0 +1,95 @@
+package job
+
+import (
+	"syscall"
+
+	"github.com/s3mover/s3mover/catalog"
+	"github.com/s3mover/s3mover/internal/engine/transfer"
+	"github.com/s3mover/s3mover/internal/settings"
+	"github.com/s3mover/s3mover/pool"
+	"github.com/s3mover/s3mover/store"
+	"github.com/s3mover/s3mover/store/opener"
+	"github.com/s3mover/s3mover/store/s3"
+)
+
+// spareConnections are kept from the workers, so that lease renewals find one free.
+const spareConnections = 8
+
+// Config is what mover.Config says, which documents the fields.
+type Config struct {
+	Sources settings.Sources
+	Profile string
+	Allow   []store.Location
+	Wrap    func(store.Store) store.Store
+	Remote  store.Store
+	Catalog catalog.Catalog
+
+	OnAttempt  func(transfer.Attempt)
+	OnStall    func()
+	OnDeadlock func(pool.Deadlock)
+}
+
+// Shared is what all the jobs of a process have in common.
+type Shared struct {
+	Settings *settings.Settings
+	Access   Access
+	Pool     *pool.Pool
+	Stores   *opener.Opener
+	// Workers is the most requests in flight.
+	Workers int
+
+	// workersKey is the setting that decides Workers.
+	workersKey string
+	config     Config
+	transfers  *transfer.Shared
+}
+
+// NewShared checks the settings, and contacts nothing. Close releases the result.
+func NewShared(config Config) (*Shared, error) {
+	set, err := settings.Load(config.Sources)
+	if err != nil {
+		return nil, err
+	}
+	access, err := newAccess(config.Allow, set.TrashRoot)
+	if err != nil {
+		return nil, err
+	}
+	s := &Shared{Settings: set, Access: access, config: config}
+	s.Workers, s.workersKey = max(set.MaxThreads, 1), settings.KeyMaxThreads
+	connections := min(set.MaxConnections, connectionsThatFit())
+	if usable := connections - min(spareConnections, connections/8); usable < s.Workers {
+		s.Workers, s.workersKey = usable, settings.KeyMaxConnections
+	}
+	s.Pool = pool.New(pool.Config{
+		Core: set.CoreThreads, Max: s.Workers, KeepAlive: set.KeepAlive,
+		Queue: set.MaxTasks, Reject: !set.Blocking, Adaptive: set.Adaptive, OnDeadlock: config.OnDeadlock,
+	})
+	s.Stores = opener.New(opener.Config{
+		S3:             func(bucket string) s3.Config { return set.ForBucket(bucket).Config(config.Profile) },
+		MaxConnections: connections, Wrap: config.Wrap, Remote: config.Remote,
+	})
+	s.transfers = transfer.NewShared(transfer.Options{
+		Open: s.Stores.Open, MD5: s.Stores.MD5, Pool: s.Pool, OnAttempt: config.OnAttempt,
+		Timeout: set.RequestTimeout, LateWindow: set.LeaseTTL,
+		MultipartThreshold: set.MultipartThreshold, PartSize: set.MultipartSize, DeletePageSize: set.DeletePageSize,
+	})
+	if !set.BulkDelete {
+		s.transfers.DeletePageSize = 1
+	}
+	return s, nil
+}
+
+// Close releases the workers and connections, once no job is running.
+func (s *Shared) Close() {
+	s.Pool.Close()
+	s.Stores.Close()
+}
+
+// connectionsThatFit leaves half of the open-file limit to local files, of which each worker can hold one.
+func connectionsThatFit() int {
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
+		limit.Cur = 1024
+	}
+	return max(int(min(limit.Cur, 1<<20))/2-64, 1)
+}

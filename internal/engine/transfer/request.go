@@ -1,0 +1,128 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/s3mover/s3mover/pool"
+	"github.com/s3mover/s3mover/store"
+)
+
+const (
+	// sizePerTimeout is how many bytes earn a request one more timeout.
+	sizePerTimeout = 32 << 20
+	// maxTimedSize is the largest write whose time says more of load than of size.
+	maxTimedSize = 1 << 20
+)
+
+// request describes one call to a store.
+type request struct {
+	operation string
+	at        store.Location
+	// writes is how many objects or parts the request changes.
+	writes int
+	// visible writes change what a listing shows, which those of parts do not.
+	visible bool
+	// size is the bytes that the request moves.
+	size int64
+	// timed requests are alike enough for the adaptive limit to compare.
+	timed bool
+	// recheck, if set, runs before each attempt, and can fail it.
+	recheck func(context.Context) error
+
+	pacer *pacer
+	// submitted is when this attempt went to the pool.
+	submitted time.Time
+	retry     bool
+}
+
+// sendFunc is one attempt at a request.
+type sendFunc func(context.Context, store.Store) error
+
+// do repeats send until it succeeds or its error is final. It holds no worker between attempts.
+func (c *Client) do(ctx context.Context, r request, send sendFunc) error {
+	target, err := c.shared.Open(ctx, r.at)
+	if err != nil {
+		return err
+	}
+	r.pacer, _ = c.shared.pacers.Get(r.at.Bucket, func() (*pacer, error) { return newPacer(), nil })
+	// Hanging up does not stop a write, so one that has been sent outlives an interrupt.
+	inFlight := ctx
+	lasting := r.visible && !c.urgent
+	if lasting && c.lease != nil {
+		inFlight = c.lease
+	} else if lasting {
+		inFlight = context.WithoutCancel(ctx)
+	}
+	task := func(context.Context) error { return c.attempt(inFlight, r, target, send) }
+	try := func() error {
+		if c.urgent {
+			r.submitted = time.Now()
+			return task(ctx)
+		}
+		if err := r.pacer.wait(ctx, r.writes); err != nil {
+			return err
+		}
+		if r.recheck != nil {
+			if err := r.recheck(ctx); err != nil {
+				return err
+			}
+		}
+		r.submitted = time.Now()
+		return c.group.Do(ctx, task)
+	}
+	counted := func() error {
+		err := try()
+		r.retry = r.retry || !errors.Is(err, pool.ErrQueueFull)
+		return err
+	}
+	if !lasting {
+		return Retry(ctx, counted)
+	}
+	late := LateWrites{Window: c.shared.LateWindow}
+	err = Retry(ctx, func() error { return late.Note(counted()) })
+	return late.Outwait(inFlight, err)
+}
+
+func (c *Client) attempt(ctx context.Context, r request, target store.Store, send sendFunc) error {
+	if r.writes > 0 {
+		if err := c.guard(); err != nil {
+			return err
+		}
+	}
+	// The calls of a file system are not HTTP requests, so Counting does not see them.
+	fileSystem := target.Traits(r.at).Directories
+	if fileSystem {
+		c.job.requests.Add(1)
+	}
+	timeout := time.Duration(float64(c.shared.Timeout) * (1 + float64(r.size)/sizePerTimeout))
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	start := time.Now()
+	r.pacer.begin(start, r.writes)
+	watchdog := time.AfterFunc(timeout/3, func() { c.onStall(r.operation, r.at, timeout/3) })
+	err := send(limited, target)
+	watchdog.Stop()
+	if err != nil && ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	if c.shared.OnAttempt != nil {
+		c.shared.OnAttempt(Attempt{r.operation, start.Sub(r.submitted), time.Since(start), r.retry, err})
+	}
+	if r.pacer.end(start, max(r.writes, 1), errors.Is(err, store.ErrThrottled)) {
+		c.shared.Pool.Throttled(start)
+	}
+	switch {
+	case err == nil:
+		if r.timed && r.size <= maxTimedSize && !fileSystem && !c.urgent {
+			c.shared.Pool.Observe(start)
+		}
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case limited.Err() != nil && store.Transient(err):
+		return fmt.Errorf("%s took over %s: %w", r.operation, timeout.Round(time.Millisecond), err)
+	}
+	return err
+}

@@ -1,0 +1,65 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/s3mover/s3mover/internal/engine/lease"
+	"github.com/s3mover/s3mover/internal/engine/plan"
+	"github.com/s3mover/s3mover/store"
+	"github.com/s3mover/s3mover/trash"
+)
+
+// Abandon frees a table of a plan, whatever is in it, and changes no data. The plan goes to the job's
+// trash entry, which then ages like any other. Of a plan that is not readable, only the bytes are used.
+func (g *Gate) Abandon(ctx context.Context, stored *plan.Stored, readable bool) error {
+	table, run := plan.Locate(stored.At)
+	if err := g.env.Access.PermitTable(table); err != nil {
+		return err
+	}
+	claim, remains := lease.WholeTable(table), "its plan cannot be read, so any partition may hold a mix of old and new files"
+	if readable {
+		claim, remains = stored.Claim(), g.describeRemains(stored.Header)
+	}
+	claim.Run = run
+	return g.watch.Hold(ctx, []lease.Claim{claim}, func(held *lease.Lease) error {
+		if _, exists := g.listed(table, run); !exists {
+			return nil
+		}
+		g.env.Report.Changing()
+		files := held.Files()
+		bin := trash.Bin{Root: g.env.Access.TrashOf(table), Files: files}
+		entry, err := bin.Read(ctx, run)
+		if !store.Transient(err) && (err != nil || entry.State == trash.Open) {
+			entry.Job, entry.Table = cmp.Or(entry.Job, run), table
+			if err = files.Put(ctx, entry.Record(), stored.Encoded); err == nil {
+				err = bin.Save(ctx, entry.Close(trash.Abandoned))
+			}
+		}
+		if store.Transient(err) {
+			return err
+		} else if err != nil {
+			g.env.Report.Notice("the plan of job %s could not be kept: %v", run, err)
+		}
+		if err := files.Delete(ctx, store.Object{Location: stored.At}); err != nil {
+			return err
+		}
+		g.env.Report.Notice("abandoned job %s: %s; any old files that it saved are in %s until that expires",
+			run, remains, entry.Dir)
+		return nil
+	})
+}
+
+func (g *Gate) describeRemains(header plan.Header) string {
+	if header.State == plan.Committed {
+		return fmt.Sprintf("the table is complete, but %s may still hold files that it loaded, "+
+			"and loading them again would double them", header.Source)
+	}
+	source := "was not touched"
+	if g.env.Files.Renames(header.Source, header.Table) {
+		source = "has only the files that have not gone there"
+	}
+	return fmt.Sprintf("in %s, the directories %s may hold a mix of old and new files, and %s %s",
+		header.Table, header.DescribeScope(), header.Source, source)
+}

@@ -1,0 +1,170 @@
+package txn
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/s3mover/s3mover/internal/engine/plan"
+	"github.com/s3mover/s3mover/internal/engine/publish"
+	"github.com/s3mover/s3mover/internal/engine/transfer"
+	"github.com/s3mover/s3mover/internal/format"
+	"github.com/s3mover/s3mover/store"
+)
+
+var errHidden = errors.New("a file that was named like its directory hid it from every listing, " +
+	"so it was left in the source; add it to the table with a load that appends")
+
+// cleanSource deletes the source files that the committed plan has copied. It
+// lists them again, since a writer may have refilled the source and some stores
+// ignore a delete's ETag.
+func (c *Coordinator) cleanSource() error {
+	sources := newSourceIndex(c.plan, c.files)
+	if sources.count == 0 {
+		return nil
+	}
+	var failure transfer.FirstFailure
+	report := func(object store.Object, err error) {
+		if !errors.Is(err, transfer.ErrChanged) {
+			failure.Report(object, err)
+		}
+	}
+	deleter, listed := c.files.NewDeleter(c.ctx, report), time.Now()
+	var discards []store.Object
+	for page, err := range c.files.WalkRanges(c.ctx, store.Query{Prefix: sources.prefix()}, sources.rangeEnds()) {
+		failure.Set(err)
+		for _, object := range page {
+			if sources.isDiscard(object) {
+				discards = append(discards, object)
+				continue
+			}
+			loaded, err := c.isLoaded(sources, object)
+			failure.Set(err)
+			if loaded {
+				deleter.Add(object, listed)
+			}
+		}
+	}
+	deleter.Close()
+	// _SUCCESS goes last, so that a watcher comes back to a directory that is not clean.
+	if failure.Err() == nil {
+		c.files.AsOf(listed).DeleteEach(c.ctx, discards, report)
+	}
+	if err := failure.Err(); err != nil {
+		return err
+	}
+	if err := c.files.Prune(c.ctx, sources.dirs); err != nil {
+		return err
+	}
+	return c.reportUncovered(sources)
+}
+
+// isLoaded reports whether a listed source object is one that the table now has.
+func (c *Coordinator) isLoaded(sources *sourceIndex, object store.Object) (bool, error) {
+	part, file, planned := sources.find(object.Location)
+	switch {
+	case !planned:
+		return false, nil
+	case c.plan.Overwrite:
+		// A rewrite, even with the same content, belongs to the next overwrite,
+		// which would otherwise replace the partition without it.
+		return file.ETag == object.ETag && file.Modified == object.Modified.UnixMilli(), nil
+	case file.ETag == object.ETag || !c.files.Traits(object.Location).Links:
+		return file.ETag == object.ETag, nil
+	}
+	// A file that was changed in place has changed in the table too. Left here, it would be appended again.
+	linked, _, err := c.files.Find(c.ctx, file.Loaded().In(c.plan.DirOf(part)).Location)
+	return linked.ETag == object.ETag, err
+}
+
+// reportUncovered names the files that no listing showed until the source was cleaned.
+func (c *Coordinator) reportUncovered(sources *sourceIndex) error {
+	if !c.files.Traits(c.plan.Source).HidesKeys {
+		return nil
+	}
+	left, err := c.files.List(c.ctx, store.Query{Prefix: sources.prefix()})
+	for _, object := range left {
+		_, covered := publish.CoverOf(object.Rel(c.plan.Source), func(name format.Bytes) bool {
+			_, _, planned := sources.find(c.plan.Source.Join(string(name)))
+			return planned
+		})
+		if covered {
+			c.env.Report.Fail(object, errHidden)
+		}
+	}
+	return err
+}
+
+// sourceIndex finds a plan's new files by their keys in the source.
+type sourceIndex struct {
+	plan   *plan.Plan
+	byFrom map[format.Bytes]*plan.Partition
+	names  transfer.CommonPrefix
+	count  int
+	// cuts are planned keys, nearly a page apart.
+	cuts []string
+	// dirs are the directories that cleaning may empty.
+	dirs transfer.Dirs
+}
+
+func newSourceIndex(p *plan.Plan, files *transfer.Client) *sourceIndex {
+	s := &sourceIndex{plan: p, byFrom: map[format.Bytes]*plan.Partition{}}
+	if p.Policy().OwnsSource {
+		s.dirs = files.NewDirs(p.Source)
+	}
+	top := p.Source
+	if p.Trash.Contains(top) {
+		top = p.Trash
+	}
+	// A file system reads whole directories, so ranges would not help.
+	inRanges := !files.Traits(p.Source).Directories
+	add := func(name format.Bytes) {
+		at := p.Source.Join(string(name))
+		s.names.Add(string(name))
+		s.dirs.Add(at, top)
+		s.count++
+		if inRanges && s.count%(store.PageSize*9/10) == 0 {
+			s.cuts = append(s.cuts, transfer.Listable(at.Key))
+		}
+	}
+	for _, part := range p.Partitions {
+		s.byFrom[part.From] = part
+		for _, file := range part.New {
+			add(part.From + file.Name)
+		}
+	}
+	for _, file := range p.Discards {
+		add(file.Name)
+	}
+	return s
+}
+
+func (s *sourceIndex) prefix() store.Location { return s.plan.Source.Join(s.names.String()) }
+
+// rangeEnds lets the source be listed in one round trip, if it is as planned.
+func (s *sourceIndex) rangeEnds() []string {
+	slices.Sort(s.cuts)
+	usable := slices.DeleteFunc(slices.Compact(s.cuts), func(cut string) bool {
+		return cut <= s.prefix().Key || !transfer.CanCutAt(cut)
+	})
+	return append(usable, "")
+}
+
+func (s *sourceIndex) find(at store.Location) (part *plan.Partition, _ plan.Incoming, planned bool) {
+	for dir := at; part == nil && len(dir.Key) > len(s.plan.Source.Key); {
+		dir = dir.Parent()
+		part = s.byFrom[format.Bytes(dir.Rel(s.plan.Source))]
+	}
+	if part == nil {
+		return nil, plan.Incoming{}, false
+	}
+	file, planned := plan.Find(part.New, format.Bytes(at.Rel(s.plan.SourceOf(part))))
+	return part, file, planned
+}
+
+// isDiscard tells this job's _SUCCESS from the next writer's by its time, since both are empty.
+// Where an older plan has no time, the safe side is to delete: a load can then only be refused.
+func (s *sourceIndex) isDiscard(object store.Object) bool {
+	file, planned := plan.Find(s.plan.Discards, format.Bytes(object.Rel(s.plan.Source)))
+	return planned && file.ETag == object.ETag && (file.Modified == 0 || file.Modified == object.Modified.UnixMilli())
+}

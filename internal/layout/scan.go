@@ -1,0 +1,112 @@
+package layout
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/s3mover/s3mover/catalog"
+	"github.com/s3mover/s3mover/internal/engine/lease"
+	"github.com/s3mover/s3mover/internal/engine/transfer"
+	"github.com/s3mover/s3mover/internal/partition"
+	"github.com/s3mover/s3mover/store"
+)
+
+// smallFile is Hive's hive.merge.smallfiles.avgsize.
+const smallFile = 16_000_000
+
+// Usage is what readers see in one directory.
+type Usage struct {
+	catalog.Statistics
+	SmallFiles int64
+}
+
+func (u *Usage) add(object store.Object) {
+	u.Statistics = u.Plus(catalog.Statistics{Files: 1, Bytes: object.Size})
+	if object.Size < smallFile {
+		u.SmallFiles++
+	}
+}
+
+// Scan is what one listing shows of a table.
+type Scan struct {
+	// Partitions has the directories with a visible file, a hidden one or a marker.
+	Partitions map[partition.Path]*Usage
+	// Strays maps the paths that fit no partition to the reason.
+	Strays map[string]string
+	// Sample is a data file, if there is one.
+	Sample *store.Object
+	// Plans are those of unfinished jobs.
+	Plans []store.Object
+}
+
+// ScanTable lists dir. With nil columns, a file is in whatever partition its path spells.
+func ScanTable(ctx context.Context, files *transfer.Client, dir store.Location, columns []string) (*Scan, error) {
+	s := &Scan{Partitions: map[partition.Path]*Usage{}, Strays: map[string]string{}}
+	for page, err := range files.Walk(ctx, store.Query{Prefix: dir}) {
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range page {
+			key := object.Rel(dir)
+			if err := CheckPlain(dir, key); err != nil {
+				return nil, err
+			}
+			s.add(key, object, columns)
+		}
+	}
+	return s, nil
+}
+
+func (s *Scan) add(key string, object store.Object, columns []string) {
+	if _, isControl := lease.TableOfControl(object.Location); isControl && strings.HasSuffix(key, lease.PlanSuffix) {
+		s.Plans = append(s.Plans, object)
+	}
+	path, _ := partition.Split(key)
+	isData := partition.HiddenPart(key) == "" && !partition.IsMarker(object)
+	if s.Partitions[path] == nil && columns != nil {
+		var fits bool
+		if path, fits = fit(key, columns); !fits {
+			s.addStray(key, path, columns, isData)
+			return
+		}
+	}
+	if !isData && columns == nil {
+		return
+	}
+	if s.Partitions[path] == nil {
+		s.Partitions[partition.Path(strings.Clone(string(path)))] = &Usage{}
+	}
+	if isData {
+		s.Partitions[path].add(object)
+		if object.Size > 0 && object.Unreadable == nil && s.Sample == nil {
+			s.Sample = new(object)
+		}
+	}
+}
+
+// fit returns the levels of key that have the columns in order, and whether that is all of them.
+func fit(key string, columns []string) (partition.Path, bool) {
+	path, _ := partition.Split(key)
+	var fitting partition.Path
+	for i, segment := range path.Segments() {
+		level := partition.Path(segment + "/")
+		if i == len(columns) || level.Check() != nil || !slices.Equal(level.Columns(), columns[i:i+1]) {
+			break
+		}
+		fitting += level
+	}
+	return fitting, len(fitting.Segments()) == len(columns)
+}
+
+func (s *Scan) addStray(key string, fitting partition.Path, columns []string, isData bool) {
+	name, _, isDir := strings.Cut(key[len(fitting):], "/")
+	wanted := columns[len(fitting.Segments())]
+	switch {
+	case isDir && partition.HiddenPart(name) == "":
+		s.Strays[string(fitting)+name+"/"] = fmt.Sprintf("this directory is not named %s=VALUE", wanted)
+	case isData:
+		s.Strays[key] = fmt.Sprintf("this file lies above the %s=VALUE directories", wanted)
+	}
+}
