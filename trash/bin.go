@@ -44,11 +44,13 @@ func (b Bin) Save(ctx context.Context, entry Entry) error {
 
 // Put saves exactly that version of a file in an entry. After a nil error the caller may delete the file.
 func (b Bin) Put(ctx context.Context, entry Entry, file store.Object) error {
-	_, err := b.Files.Place(ctx, file, store.Target{Location: entry.Holding(file.Location), IfAbsent: true})
+	to := store.Target{Location: entry.Holding(file.Location), IfAbsent: true, Backup: true}
+	_, err := b.Files.Place(ctx, file, to)
 	return err
 }
 
 // Restore brings a file that Contents gave back to a target, if the target's condition holds.
+// The trash holds every file in the standard class; set saved.Class to give it another.
 func (b Bin) Restore(ctx context.Context, saved store.Object, to store.Target) error {
 	if _, err := b.Files.Place(ctx, saved, to); err != nil {
 		return fmt.Errorf("put back %s: %w", saved.Location, err)

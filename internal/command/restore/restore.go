@@ -2,6 +2,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -124,10 +125,15 @@ func (r *restorer) fill(ctx context.Context, p *plan.Plan) error {
 	if err := r.checkWhole(ctx); err != nil {
 		return err
 	}
+	classes, err := r.originalClasses(ctx)
+	if err != nil {
+		return err
+	}
 	byDir := map[partition.Path]*plan.Partition{}
 	var dirs layout.DirCursor
 	var below []store.Location
-	err := r.env.Bin(p.Table).Contents(ctx, r.from, r.from.Holding(r.subject.Bare()), func(object store.Object) bool {
+	err = r.env.Bin(p.Table).Contents(ctx, r.from, r.from.Holding(r.subject.Bare()), func(object store.Object) bool {
+		object.Class = cmp.Or(classes[object.Key], object.Class)
 		key := object.Rel(p.Source)
 		path, _ := partition.Split(key)
 		if byDir[path] == nil {
@@ -156,6 +162,28 @@ func (r *restorer) fill(ctx context.Context, p *plan.Plan) error {
 	p.Partitions = slices.DeleteFunc(p.Partitions, func(part *plan.Partition) bool { return len(part.New) == 0 })
 	p.Discards = slices.SortedFunc(slices.Values(slices.Concat(present...)), plan.ByName)
 	return err
+}
+
+// originalClasses returns, by their keys in the trash, the storage classes of the files that had another
+// than the standard one. Only the job's record knows them, and the files can come back without it.
+func (r *restorer) originalClasses(ctx context.Context) (map[string]string, error) {
+	record, err := plan.ReadRecord(ctx, r.env.Files, r.from)
+	if errors.Is(err, store.ErrNotFound) || format.Unreadable(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	classes := map[string]string{}
+	for _, part := range record.Partitions {
+		dir := r.from.Holding(record.DirOf(part))
+		for _, old := range part.Old {
+			if class := old.Class.String(); class != "" {
+				classes[old.In(dir).Key] = class
+			}
+		}
+	}
+	return classes, nil
 }
 
 // checkWhole reads the entry again, since only under the lease is it safe from an expunge.

@@ -181,6 +181,7 @@ func (u *undoer) replaced(ctx context.Context, loaded *plan.Partition) ([]plan.I
 	for _, object := range objects {
 		file := plan.IncomingOf(object, dir)
 		if old, planned := plan.Find(loaded.Old, file.Name); planned && old.Size == file.Size && !old.IsMarker() {
+			file.Class = old.Class // The trash holds every file in the standard class.
 			saved = append(saved, file)
 		}
 	}

@@ -59,7 +59,7 @@ func (p *inPlace) revertPartition(trip *pass, part *plan.Partition) error {
 	}
 	spare := make([]store.Object, len(part.Old))
 	err = trip.eachFile(len(part.Old), func(i int) (err error) {
-		spare[i], err = p.putBack(now, part.Old[i].Name, ours[part.Old[i].Name])
+		spare[i], err = p.putBack(now, part.Old[i], ours[part.Old[i].Name])
 		return err
 	})
 	if err != nil {
@@ -129,12 +129,13 @@ func (p *inPlace) withdraw(now *snapshot, file plan.Incoming, source store.Objec
 	if found.Size != file.Size {
 		return false, nil
 	}
-	_, err := p.files.Place(p.ctx, found, store.Target{Location: p.entry.Withdrawn(found.Location)})
+	_, err := p.files.Place(p.ctx, found, store.Target{Location: p.entry.Withdrawn(found.Location), Backup: true})
 	return err == nil, err
 }
 
 // putBack restores an old file, and returns its trash copy if that is now spare.
-func (p *inPlace) putBack(now *snapshot, name format.Bytes, replaceFound bool) (spare store.Object, err error) {
+func (p *inPlace) putBack(now *snapshot, old plan.File, replaceFound bool) (spare store.Object, err error) {
+	name := old.Name
 	saved, isSaved := now.saved[name]
 	found, exists := now.present[name]
 	switch {
@@ -143,6 +144,7 @@ func (p *inPlace) putBack(now *snapshot, name format.Bytes, replaceFound bool) (
 		bin := p.bin
 		bin.Files = p.files.AsOf(now.taken)
 		to := store.Target{Location: now.dir.Join(string(name)), IfAbsent: !exists, IfMatch: found.ETag}
+		saved.Class = old.Class.String()
 		err = bin.Restore(p.ctx, saved, to)
 	default:
 		err = p.files.CheckIdentical(p.ctx, saved, found)

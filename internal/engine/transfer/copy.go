@@ -14,6 +14,8 @@ const (
 	maxParts = 10_000
 	// partsAtOnce bounds one job's parts under way, over all its objects.
 	partsAtOnce = 2048
+	// uploadAttempts is low, because each one sends every part again.
+	uploadAttempts = 3
 )
 
 // CopyOrRename is a Copy, except that within a store that renames the source is gone afterwards.
@@ -78,16 +80,25 @@ func (c *Client) shareStore(ctx context.Context, a, b store.Location) (bool, err
 	return first == second, err
 }
 
-func (c *Client) copyWithin(ctx context.Context, source store.Object, to store.Target) (etag string, err error) {
-	if source.Size <= c.shared.MultipartThreshold || c.Traits(to.Location).Directories {
-		r := c.publishing("copy", to, source.Size)
-		r.timed = true
-		err = c.do(ctx, r, func(ctx context.Context, s store.Store) (err error) {
-			etag, err = s.Copy(ctx, source, to)
-			return err
-		})
-		return etag, err
+func (c *Client) copyWithin(ctx context.Context, source store.Object, to store.Target) (string, error) {
+	if source.Size > c.shared.MultipartThreshold && !c.Traits(to.Location).Directories {
+		etag, err := c.copyInParts(ctx, source, to)
+		// A store that cannot copy parts, such as Google's, may still copy the whole object.
+		if !errors.Is(err, store.ErrUnsupported) {
+			return etag, err
+		}
 	}
+	var etag string
+	r := c.publishing("copy", to, source.Size)
+	r.timed = true
+	err := c.do(ctx, r, func(ctx context.Context, s store.Store) (err error) {
+		etag, err = s.Copy(ctx, source, to)
+		return err
+	})
+	return etag, err
+}
+
+func (c *Client) copyInParts(ctx context.Context, source store.Object, to store.Target) (etag string, err error) {
 	if to.Attributes, err = c.describe(ctx, source); err != nil {
 		return "", err
 	}
@@ -127,8 +138,19 @@ func (c *Client) copyParts(ctx context.Context, source store.Object, to store.Lo
 // fillFunc sends the parts of an upload.
 type fillFunc func(store.Upload) error
 
-// upload publishes what fill sends, or aborts.
-func (c *Client) upload(ctx context.Context, to store.Target, size int64, fill fillFunc) (etag string, err error) {
+// upload publishes what fill sends, or aborts. It calls fill again for an upload that has to begin anew.
+func (c *Client) upload(ctx context.Context, to store.Target, size int64, fill fillFunc) (string, error) {
+	for attempt := 1; ; attempt++ {
+		etag, err := c.uploadOnce(ctx, to, size, fill)
+		if !errors.Is(err, store.ErrUploadSpoiled) || attempt == uploadAttempts {
+			return etag, err
+		}
+	}
+}
+
+func (c *Client) uploadOnce(
+	ctx context.Context, to store.Target, size int64, fill fillFunc,
+) (etag string, err error) {
 	var upload store.Upload
 	// Cancelling this request would leave an upload that nobody knows the name of.
 	lasting := context.WithoutCancel(ctx)

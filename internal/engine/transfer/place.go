@@ -44,7 +44,8 @@ func (p Placer) Place(ctx context.Context, source store.Object, to store.Target)
 	case err != nil:
 		return "", err
 	case exists && p.Files.IsEmptyCopy(found, source.Size):
-		return p.Files.CopyOrRename(ctx, source, store.Target{Location: to.Location, IfMatch: found.ETag})
+		to.IfAbsent, to.IfMatch = false, found.ETag
+		return p.Files.CopyOrRename(ctx, source, to)
 	case exists && found.ETag != to.IfMatch:
 		return p.Accept(ctx, source, found)
 	}

@@ -23,7 +23,7 @@ var errCorrupt = errors.New("two reads of the same version gave different bytes"
 func (c *Client) stream(ctx context.Context, source store.Object, to store.Target) (etag string, err error) {
 	fromFileSystem := c.Traits(source.Location).Directories
 	if fromFileSystem == c.Traits(to.Location).Directories {
-		if to.Attributes, err = c.describe(ctx, source); err != nil {
+		if to.Attributes, err = c.describeFor(ctx, source, to); err != nil {
 			return "", err
 		}
 	}
@@ -46,6 +46,18 @@ func (c *Client) stream(ctx context.Context, source store.Object, to store.Targe
 		return err
 	})
 	return etag, err
+}
+
+// describeFor returns the attributes of source that a streamed copy asks for.
+func (c *Client) describeFor(ctx context.Context, source store.Object, to store.Target) (store.Attributes, error) {
+	shared, err := c.shareStore(ctx, source.Location, to.Location)
+	if err != nil {
+		return store.Attributes{}, err
+	}
+	attributes, err := c.describe(ctx, source)
+	// A backup must be as protected as its source, wherever it is kept.
+	attributes.Foreign = !shared && !to.Backup
+	return attributes, err
 }
 
 func (c *Client) streamParts(ctx context.Context, source store.Object, to store.Location, upload store.Upload) error {

@@ -28,6 +28,9 @@ var (
 	errStopping = errors.New("the worker is stopping")
 )
 
+// longestBeatGap bounds the delay of a cancellation and of progress, which travel with heartbeats.
+const longestBeatGap = 10 * time.Second
+
 // attempt is one try of one activity. Temporal starts a successor only after a whole
 // heartbeat timeout of silence, and an attempt stops writing after half of one
 // without an acknowledged heartbeat. So two never write at once.
@@ -92,9 +95,17 @@ func (w *worker) attempt(ctx context.Context, j mover.Job, messageBytes int, run
 }
 
 func (a *attempt) keepBeating(ctx context.Context) {
-	for transfer.Sleep(ctx, min(a.info.HeartbeatTimeout/8, time.Second)) == nil && a.fence() == nil {
+	for transfer.Sleep(ctx, a.untilNextBeat()) == nil && a.fence() == nil {
 		_ = a.beat(ctx) // The fence judges by what was acknowledged.
 	}
+}
+
+// untilNextBeat sends few heartbeats, since Temporal Cloud bills each: one when half of the
+// fence's time is left, and more only while none is acknowledged.
+func (a *attempt) untilNextBeat() time.Duration {
+	timeout := a.info.HeartbeatTimeout
+	due := time.Until(*a.expires.Load()) - timeout/4
+	return min(max(due, timeout/16), longestBeatGap)
 }
 
 // beat goes to the server at once, which the SDK's own heartbeats do not.
