@@ -157,7 +157,7 @@ func TestADeadJobAboveATableHoldsUpItsLoad(t *testing.T) {
 	})
 }
 
-// Digits sort before _s3mover, so a listing reaches the table's files pages before its plan.
+// Digits sort before _s3mover, so a listing reaches the table's trash and files pages before its plan.
 func TestAMoveFinishesTheDeadJobOfATableBelowEitherEnd(t *testing.T) {
 	old, staged := numbered("%04d", 1100), files{"0000": "new", "1099": "newest"}
 	initial := merged(under("wh/t/", old), under("stage/", staged), files{"in/t/0001": "moved in"})

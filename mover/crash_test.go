@@ -110,6 +110,9 @@ func (tr trial) finishes(want files, story string) {
 	}
 	left := tidy(tr.state())
 	delete(left, "wh/t/_s3mover/")
+	if tr.job.Kind == mover.Move {
+		maps.DeleteFunc(left, func(path, _ string) bool { return strings.HasSuffix(path, ".claim") })
+	}
 	wasDone := maps.Equal(left, want)
 	o := tr.runUntil(tr.job, killAt(0, before))
 	// Only when the killed process had nothing left to do may the rerun find no work.

@@ -84,7 +84,7 @@ func TestAFullDiskCanBeExpunged(t *testing.T) {
 		return c.send()
 	}
 	inEachWorld(t, tableAndStaging(), func(t *testing.T, w *world) {
-		w.must(overwriteJob())
+		load := w.must(overwriteJob())
 		k := killOn("delete", "p=1/", during)
 		w.runWith(t.Context(), expungeAllJob(), func(c call) error {
 			if c.operation == "delete" {
@@ -95,7 +95,7 @@ func TestAFullDiskCanBeExpunged(t *testing.T) {
 		require.True(t, k.killed)
 		assert.Error(t, w.run(undoJob()).err)
 		w.must(removeJob("wh/t/p=1"))
-		first := with(restoreJob("wh/t/p=1"), func(j *mover.Job) { j.Target = w.must(trashListJob()).events[0].Job })
+		first := with(restoreJob("wh/t/p=1"), func(j *mover.Job) { j.Target = load.Job })
 		assert.Error(t, w.run(first).err, "a part of an entry is not restored")
 
 		require.NoError(t, w.runWith(t.Context(), expungeAllJob(), full).err)

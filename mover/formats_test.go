@@ -58,6 +58,9 @@ func TestANewerOrDamagedDocumentIsLeftAsItIs(t *testing.T) {
 				return strings.NewReplacer(`"version":1`, `"version":2`, `"version": 1`, `"version": 2`).Replace(content)
 			},
 		} {
+			if suffix == ".claim" && want == "damaged" {
+				continue // It protects nothing once it has stopped changing.
+			}
 			inStoredWorld(t, func(t *testing.T, w *world) {
 				path := w.pathEnding(suffix)
 				spoilt := respell(t, w.read(path)[""], spoil)

@@ -91,14 +91,14 @@ func (w *world) storingEmpty(key string, times int64) hook {
 
 func TestACopyThatWasStoredEmptyIsRedoneOrTakenBack(t *testing.T) {
 	for _, key := range []string{"wh/t/p=3/", "wh/t/p=1/000000_0", "wh/.Trash/"} {
-		inEachCopyingWorld(t, tableAndStaging(), func(t *testing.T, w *world) {
+		inEachBucket(t, tableAndStaging(), func(t *testing.T, w *world) {
 			require.NoError(t, w.runWith(t.Context(), overwriteJob(), w.storingEmpty(key, 1)).err, key)
 			assert.Equal(t, overwritten(), w.read("wh/t/"), key)
 			assert.NotContains(t, contents(w.trashed()), "", key)
 		})
 	}
 	for _, key := range []string{"wh/t/p=3/", "wh/.Trash/"} {
-		inEachCopyingWorld(t, tableAndStaging(), func(t *testing.T, w *world) {
+		inEachBucket(t, tableAndStaging(), func(t *testing.T, w *world) {
 			require.ErrorContains(t, w.runWith(t.Context(), overwriteJob(), w.storingEmpty(key, 1000)).err, "rolled back", key)
 			assert.Equal(t, tableAndStaging(), w.state(), key)
 		})
@@ -106,7 +106,7 @@ func TestACopyThatWasStoredEmptyIsRedoneOrTakenBack(t *testing.T) {
 }
 
 func TestAnEmptyTrashCopyIsNoProofToARerun(t *testing.T) {
-	inEachCopyingWorld(t, tableAndStaging(), func(t *testing.T, w *world) {
+	inEachBucket(t, tableAndStaging(), func(t *testing.T, w *world) {
 		k := killOn("copy", ".Trash/", before)
 		w.runWith(t.Context(), overwriteJob(), k.hook)
 		w.put(files{strings.TrimPrefix(k.last.keys[0], w.root.Key): ""})

@@ -25,7 +25,7 @@ func TestOverwriteReplacesOnlyTheStagedPartitions(t *testing.T) {
 		assert.Empty(t, w.read("stage"))
 		assert.Equal(t, files{"p=1/f": "sibling"}, w.read("wh/t2/"))
 		assert.Equal(t, []int64{4, 24, 3, 4}, []int64{o.Objects, o.Bytes, o.Partitions, o.Trashed})
-		assert.Regexp(t, `wh/\.Trash/\d{12}-`+o.Job+"/$", o.Trash)
+		assert.Regexp(t, `wh/\.Trash/\d{12}-`+o.Job+`@\w+/$`, o.Trash)
 	})
 }
 
@@ -72,7 +72,8 @@ func TestLoadLayouts(t *testing.T) {
 			with(overwriteJob(), func(j *mover.Job) { j.Source = "wh/t/.hive-staging_1" }),
 		},
 		"emptying a named partition": {
-			files{"wh/t/p=1/f": "o", "wh/t/p=1/_keep": "k", "wh/t/p=2/f": "o"}, files{"p=1/_keep": "k", "p=2/f": "o"},
+			files{"wh/t/p=1/f": "o", "wh/t/p=1/_keep": "k", "wh/t/p=2/f": "o", "stage/_SUCCESS": ""},
+			files{"p=1/_keep": "k", "p=2/f": "o"},
 			with(static("p=1"), func(j *mover.Job) { j.AllowEmpty = true }),
 		},
 		"nothing to load, by permission": {

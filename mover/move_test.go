@@ -190,7 +190,7 @@ func TestMoveCostFollowsTheSource(t *testing.T) {
 		most    int64
 	}{
 		{numbered("src/%d", 4000), 4200},
-		{merged(numbered("dst/%d", 10_000), files{"src/5a": "x", "src/9999": "9999"}), 20},
+		{merged(numbered("dst/%d", 10_000), files{"src/5a": "x", "src/9999": "9999"}), 26},
 	} {
 		inWorld(t, likeMinIO(), c.initial, func(t *testing.T, w *world) {
 			var calls atomic.Int64

@@ -49,7 +49,8 @@ func TestStagingRefilledBetweenACrashAndTheRerun(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inEachWorld(t, tableAndStaging(), func(t *testing.T, w *world) {
 				die(w)
-				w.put(under("stage/", refill))
+				time.Sleep(time.Minute)
+				w.put(merged(under("stage/", refill), files{"stage/_SUCCESS": ""}))
 				w.must(with(overwriteJob(), func(j *mover.Job) { j.RequireSuccess = true }))
 				assert.Equal(t, merged(refill, files{"p=10/000000_0": "old 10"}), w.read("wh/t/"))
 				assert.Subset(t, contents(w.read("wh/")), append(contents(oldTable()), "new 1a"))

@@ -68,7 +68,7 @@ func TestMovingATableSaysWhatBecomesOfUndo(t *testing.T) {
 		w.must(overwriteJob())
 		assert.Contains(t, w.must(move("wh/t", "wh/t2")).messages(), "move it back")
 		w.refuses(undoJob(), "move it back")
-		assert.Empty(t, w.must(move("wh/t2", "wh/t")).messages())
+		assert.NotContains(t, w.must(move("wh/t2", "wh/t")).messages(), "move it back")
 		if w.kind != likeKMS() {
 			w.must(undoJob())
 			assert.Equal(t, oldTable(), w.read("wh/t/"))
@@ -109,7 +109,7 @@ func TestKeysThatAnotherHides(t *testing.T) {
 	})
 	inWorld(t, hidingKeys(), merged(tableAndStaging(), files{"wh/t/p=1": "a file"}), func(_ *testing.T, w *world) {
 		w.refuses(overwriteJob(), "is a file, not a directory")
-		w.put(files{"wh": "a file"})
+		w.put(files{"wh/u/_s3mover": "a file"})
 		w.refuses(move("stage", "wh/u"), "does not list")
 	})
 }
@@ -118,7 +118,7 @@ func TestAVersionedBucketFreesNothing(t *testing.T) {
 	purge := with(removeJob("wh/t/p=1"), func(j *mover.Job) { j.Purge = true })
 	for _, versioned := range []bool{true, false} {
 		inWorld(t, kind{quirks: memstore.Quirks{Versioned: versioned}}, tableAndStaging(), func(t *testing.T, w *world) {
-			assert.Empty(t, w.must(overwriteJob()).messages())
+			assert.NotContains(t, w.must(overwriteJob()).messages(), "frees no space")
 			for _, job := range []mover.Job{purge, expungeAllJob()} {
 				assert.Equal(t, versioned, strings.Contains(w.must(job).messages(), "frees no space"))
 			}

@@ -111,6 +111,14 @@ func inEachCopyingWorld(t *testing.T, initial files, test func(*testing.T, *worl
 	}
 }
 
+// inEachBucket is for faults that only an object store can have.
+func inEachBucket(t *testing.T, initial files, test func(*testing.T, *world)) {
+	t.Helper()
+	for _, k := range []kind{likeAWS(), likeMinIO(), likeKMS()} {
+		t.Run(k.name, func(t *testing.T) { inWorld(t, k, initial, test) })
+	}
+}
+
 func (w *world) at(path string) string { return w.root.Join(path).String() }
 
 func (w *world) put(contents files) {

@@ -2,6 +2,7 @@ package move
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/s3mover/s3mover/internal/engine/lease"
 	"github.com/s3mover/s3mover/internal/engine/transfer"
+	"github.com/s3mover/s3mover/internal/format"
 	"github.com/s3mover/s3mover/internal/layout"
 	"github.com/s3mover/s3mover/internal/partition"
 	"github.com/s3mover/s3mover/store"
@@ -171,7 +173,12 @@ func (p *pass) checkDirs(
 			busy = append(busy, m.to.Join(dir))
 		}
 	}
+	relying, err := m.tablesWithOpenEntries(ctx, entered)
+	if err != nil {
+		return nil, err
+	}
 	own := m.tables()
+	busy = append(busy, relying...)
 	busy = slices.DeleteFunc(busy, func(table store.Location) bool { return slices.Contains(own, table) })
 	if err := m.session.CheckBelow(ctx, busy); err != nil {
 		return nil, err
@@ -180,7 +187,7 @@ func (p *pass) checkDirs(
 		return nil, nil
 	}
 	isFile := make([]bool, len(entered))
-	err := m.env.EachDirectory(ctx, len(entered), func(ctx context.Context, i int) (err error) {
+	err = m.env.EachDirectory(ctx, len(entered), func(ctx context.Context, i int) (err error) {
 		if dir := m.to.Join(entered[i]); p.targets.mayHave(dir.Bare()) {
 			_, isFile[i], err = m.env.Files.FindNamedLike(ctx, dir)
 		}
@@ -191,6 +198,28 @@ func (p *pass) checkDirs(
 		covered[dir] = isFile[i]
 	}
 	return covered, err
+}
+
+// tablesWithOpenEntries returns the tables whose unfinished jobs keep their copies in some of the source's directories.
+func (m *move) tablesWithOpenEntries(ctx context.Context, dirs []string) ([]store.Location, error) {
+	var entries []store.Location
+	for _, dir := range dirs {
+		if at := m.from.Join(dir); trash.IsName(at.Name()) {
+			entries = append(entries, at)
+		}
+	}
+	tables := make([]store.Location, len(entries))
+	err := m.env.EachDirectory(ctx, len(entries), func(ctx context.Context, i int) error {
+		entry, err := trash.Bin{Root: entries[i].Parent(), Files: m.env.Files}.Read(ctx, entries[i].Name())
+		if errors.Is(err, store.ErrNotFound) || format.Unreadable(err) {
+			return nil
+		}
+		if err == nil && entry.State == trash.Open && m.env.Access.Permit(entry.Table) == nil {
+			tables[i] = entry.Table
+		}
+		return err
+	})
+	return slices.DeleteFunc(tables, func(table store.Location) bool { return table == store.Location{} }), err
 }
 
 // plan looks the target up.

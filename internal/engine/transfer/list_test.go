@@ -37,6 +37,8 @@ func newSortedKeys(keys []string, pageSize int) *sortedKeys {
 	return &sortedKeys{keys: slices.Compact(keys), pageSize: pageSize, alter: func(int64, *store.Page) error { return nil }}
 }
 
+func (s *sortedKeys) Traits(store.Location) store.Traits { return store.Traits{} }
+
 func (s *sortedKeys) List(_ context.Context, query store.Query) (store.Page, error) {
 	request := s.requests.Add(1)
 	time.Sleep(roundTrip)
