@@ -21,19 +21,20 @@ import (
 // distributed is one job whose every step runs in a process of its own.
 type distributed struct {
 	*world
-	job   mover.Job
-	split txn.Split
-	tally txn.Tally
+	job    mover.Job
+	ticket string
+	split  txn.Split
+	tally  txn.Tally
 }
 
 func (d *distributed) step(resumed bool) command.Step {
 	request := job.Request(d.job)
-	request.Ticket, request.Resumed = "ticket", resumed
+	request.Ticket, request.Resumed = d.ticket, resumed
 	return command.Step{Request: request, Fence: func() error { return nil }}
 }
 
 func (w *world) begin(j mover.Job) *distributed {
-	d := &distributed{world: w, job: w.locate(j)}
+	d := &distributed{world: w, job: w.locate(j), ticket: "ticket"}
 	w.inProcess(nil, func(m *mover.Mover) {
 		var err error
 		d.split, d.tally, err = (*command.Runner)(m).Begin(w.t.Context(), d.step(false))

@@ -90,6 +90,33 @@ func (h *hooked) Delete(ctx context.Context, objects []store.Object) (failures m
 	return failures, err
 }
 
+func (h *hooked) Begin(ctx context.Context, to store.Target) (upload store.Upload, err error) {
+	err = h.hook(call{ctx, "begin", []string{to.Key}, false, func(int) (err error) {
+		upload, err = h.Store.Begin(ctx, to)
+		return err
+	}})
+	return hookedUpload{upload, to.Key, h.hook}, err
+}
+
+type hookedUpload struct {
+	store.Upload
+	key  string
+	hook hook
+}
+
+func (u hookedUpload) CopyPart(ctx context.Context, part store.Part, source store.Object) error {
+	send := func(int) error { return u.Upload.CopyPart(ctx, part, source) }
+	return u.hook(call{ctx, "copy_part", []string{u.key}, false, send})
+}
+
+func (u hookedUpload) Complete(ctx context.Context) (etag string, err error) {
+	err = u.hook(call{ctx, "complete", []string{u.key}, true, func(int) (err error) {
+		etag, err = u.Upload.Complete(ctx)
+		return err
+	}})
+	return etag, err
+}
+
 // moment is where in a request a process dies.
 type moment string
 

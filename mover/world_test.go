@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -121,9 +122,28 @@ func inEachBucket(t *testing.T, initial files, test func(*testing.T, *world)) {
 
 func (w *world) at(path string) string { return w.root.Join(path).String() }
 
+// leastZeros is the size from which a file is taken to hold zeros, which a store in memory does not keep.
+const leastZeros = 5 << 20
+
+// zeros stands for the content of such a file.
+func zeros(size int64) string { return fmt.Sprint("zeros: ", size) }
+
+func sizeOf(content string) int64 {
+	if digits, cut := strings.CutPrefix(content, "zeros: "); cut {
+		size, _ := strconv.ParseInt(digits, 10, 64)
+		return size
+	}
+	return int64(len(content))
+}
+
 func (w *world) put(contents files) {
 	for path, content := range contents {
-		_, err := w.store.Write(w.t.Context(), store.Target{Location: w.root.Join(path)}, []byte(content))
+		var err error
+		if to := (store.Target{Location: w.root.Join(path)}); sizeOf(content) >= leastZeros {
+			_, err = w.memory.WriteZeros(to, sizeOf(content))
+		} else {
+			_, err = w.store.Write(w.t.Context(), to, []byte(content))
+		}
 		require.NoError(w.t, err)
 	}
 }
@@ -141,16 +161,23 @@ func (w *world) read(dir string) files {
 		page, err := w.store.List(context.Background(), query)
 		require.NoError(w.t, err)
 		for _, object := range page.Objects {
-			content := make([]byte, object.Size)
-			if !object.IsDir() && object.Unreadable == nil {
-				require.NoError(w.t, w.store.Read(context.Background(), object, 0, content))
-			}
-			found[strings.TrimPrefix(object.Key, query.Prefix.Key)] = string(content)
+			found[strings.TrimPrefix(object.Key, query.Prefix.Key)] = w.contentOf(object)
 		}
 		if query.Cursor = page.Next; page.Next == nil {
 			return found
 		}
 	}
+}
+
+func (w *world) contentOf(object store.Object) string {
+	if object.Size >= leastZeros {
+		return zeros(object.Size)
+	}
+	content := make([]byte, object.Size)
+	if !object.IsDir() && object.Unreadable == nil {
+		require.NoError(w.t, w.store.Read(context.Background(), object, 0, content))
+	}
+	return string(content)
 }
 
 // readFiles is a quicker read of everything, without the directories.

@@ -23,7 +23,7 @@ func (l Location) Check() error {
 	if !l.IsLocal() && !utf8.ValidString(l.Key) {
 		return fmt.Errorf("%w: %q is not valid UTF-8, which S3 and HDFS require", ErrBadKey, l.Key)
 	}
-	if err := l.checkForm(); err != nil {
+	if err := l.CheckForm(); err != nil {
 		return err
 	}
 	if l.IsS3() {
@@ -41,9 +41,9 @@ func (l Location) Check() error {
 	return l.checkPathLength(maxHDFSPathLength)
 }
 
-// checkForm is the part of Check that stored locations must meet: a job's records
+// CheckForm is the part of Check that stored locations must meet: a job's records
 // have to open even if they name a file that the job then failed to write.
-func (l Location) checkForm() error {
+func (l Location) CheckForm() error {
 	if l.IsS3() && len(l.Key) > MaxKeyLength {
 		return fmt.Errorf("%w: the key has %d bytes, and S3 allows %d", ErrBadKey, len(l.Key), MaxKeyLength)
 	}

@@ -220,7 +220,7 @@ func (l *Location) UnmarshalText(text []byte) error {
 		return err
 	}
 	*l = at
-	return at.checkForm()
+	return at.CheckForm()
 }
 
 func parseStored(text string) (Location, error) {

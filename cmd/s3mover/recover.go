@@ -23,5 +23,6 @@ command again, or any load of the same partitions, recovers it too.`,
 	cmd.Flags().BoolVar(&job.Rollback, "rollback", false, "put the table back as it was")
 	cmd.Flags().BoolVar(&job.Abandon, "abandon", false,
 		"last resort: drop the plan, change no data, and say what is left")
+	cmd.Flags().BoolVar(&job.AllowEmpty, "allow-empty", false, "succeed if LOCATION does not exist")
 	return a.writes(cmd, job, 0, &job.Destination)
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/s3mover/s3mover/internal/format"
+	"github.com/s3mover/s3mover/store"
 )
 
 const (
@@ -119,7 +120,7 @@ func decode(data []byte, whole bool) (*Plan, error) {
 	plan := &Plan{Header: header}
 	ended, err := plan.readLines(lines)
 	if err == nil {
-		err = plan.Check()
+		err = plan.check(store.Location.CheckForm)
 	}
 	if err == nil && whole && !ended {
 		err = errors.New("it is cut short")

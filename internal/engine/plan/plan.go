@@ -160,39 +160,38 @@ func (p *Plan) DirOf(part *Partition) store.Location {
 // SourceOf returns a partition's directory in the source.
 func (p *Plan) SourceOf(part *Partition) store.Location { return p.Source.Join(string(part.From)) }
 
-// Check refuses a plan with a file that could not be stored, or would lie
-// outside its partition or the source.
-func (p *Plan) Check() error {
+// check refuses a plan with a file that has no pin, or whose location does not pass.
+func (p *Plan) check(passes func(store.Location) error) error {
 	for _, part := range p.Partitions {
 		dir, source := p.DirOf(part), p.SourceOf(part)
 		if !dir.IsDir() || !source.IsDir() {
 			return errors.New("a partition is not a directory")
 		}
 		for _, file := range part.Old {
-			if err := checkFile(file, dir); err != nil {
+			if err := checkFile(file, dir, passes); err != nil {
 				return err
 			}
 		}
 		for _, file := range part.New {
-			if err := checkFile(file.File, source); err != nil {
+			if err := checkFile(file.File, source, passes); err != nil {
 				return err
 			}
-			if err := checkFile(file.Loaded(), dir); err != nil {
+			if err := checkFile(file.Loaded(), dir, passes); err != nil {
 				return err
 			}
 		}
 	}
 	for _, file := range p.Discards {
-		if err := checkFile(file.File, p.Source); err != nil {
+		if err := checkFile(file.File, p.Source, passes); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// CheckExecutable is Check, for a plan that is about to be stored: the limits and the trash must have room for it.
+// CheckExecutable is for a plan that is about to be stored: the stores, the limits and the trash must have room for it.
 func (p *Plan) CheckExecutable() error {
-	if err := p.Check(); err != nil {
+	if err := p.check(store.Location.Check); err != nil {
 		return err
 	}
 	if p.Files() > MaxFiles {
@@ -219,9 +218,9 @@ func (p *Plan) CheckTrashable(at store.Location) error {
 	return nil
 }
 
-func checkFile(file File, dir store.Location) error {
+func checkFile(file File, dir store.Location, passes func(store.Location) error) error {
 	at := dir.Join(string(file.Name))
-	if err := at.Check(); err != nil {
+	if err := passes(at); err != nil {
 		return fmt.Errorf("%s: %w", at, err)
 	}
 	if file.Size < 0 || file.ETag == "" && !at.IsDir() {

@@ -3,6 +3,7 @@ package plan_test
 import (
 	"bytes"
 	"compress/gzip"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,7 +16,12 @@ import (
 	"github.com/s3mover/s3mover/store"
 )
 
-const header = `{"format":"s3mover-plan","version":1,"state":"planned","kind":"load","table":"/wh/t/","source":"/stage/","trash":"/wh/.Trash/","scope":[""]}` + "\n"
+const (
+	header = `{"format":"s3mover-plan","version":1,"state":"planned","kind":"load",` +
+		`"table":"s3://b/t/","source":"/stage/","trash":"s3://b/.Trash/","scope":[""]}` + "\n"
+	part = `{"partition":{"dir":"p=1/","from":""}}` + "\n"
+	end  = `{"end":true}` + "\n"
+)
 
 func zipped(tb testing.TB, text string) []byte {
 	tb.Helper()
@@ -36,7 +42,8 @@ func TestAPlanSurvivesStorageByteForByte(t *testing.T) {
 			Table: store.Location{Key: "t/"}, Source: dir, Trash: store.Location{Bucket: "b", Key: ".Trash/"},
 		},
 		Partitions: []*plan.Partition{{
-			Dir: "p=%3A/", Old: []plan.File{file}, Kept: []plan.File{file}, New: []plan.Incoming{{File: file, Modified: 7, Arrival: &plan.Arrival{Renamed: "b", Result: "r"}}},
+			Dir: "p=%3A/", Old: []plan.File{file}, Kept: []plan.File{file},
+			New: []plan.Incoming{{File: file, Modified: 7, Arrival: &plan.Arrival{Renamed: "b", Result: "r"}}},
 		}},
 		Discards: []plan.Incoming{{File: file, Modified: 8}},
 	}
@@ -54,30 +61,56 @@ func TestAPlanSurvivesStorageByteForByte(t *testing.T) {
 }
 
 func TestAPlanIsCheckedLikeAnyInput(t *testing.T) {
-	part := `{"partition":{"dir":"p=1/","from":""}}` + "\n"
-	for text, want := range map[string]string{
-		`{"format":"s3mover-plan","version":2,"table":7}`:                                            "newer s3mover",
-		`{"format":"other","version":1}`:                                                             "not a versioned s3mover-plan",
-		header + `{"old":{"name":"a","etag":"e"}}`:                                                   "line 2",
-		header + part + `{"old":{"name":"../../etc/passwd","etag":"e"}}`:                             `the segment ".."`,
-		header + part + `{"new":{"name":"a","etag":"e","renamed":"../x"}}`:                           `the segment ".."`,
-		header + part + `{"old":{"name":"a"}}`:                                                       "no ETag",
-		header + part + `{"old":{"name":"b","etag":"e"}}` + "\n" + `{"old":{"name":"a","etag":"e"}}`: "out of order",
+	old := func(name string) string { return `{"old":{"name":"` + name + `","etag":"e"}}` + "\n" }
+	for _, c := range []struct{ text, want string }{
+		{`{"format":"s3mover-plan","version":2,"table":7}`, "newer s3mover"},
+		{`{"format":"other","version":1}`, "not a versioned s3mover-plan"},
+		{strings.Replace(header, `"load"`, `"compact"`, 1) + end, `"compact"`},
+		{header + old("a"), "line 2"},
+		{header + part + `{"new":{"name":"../../etc/passwd","etag":"e"}}`, `the segment ".."`},
+		{header + part + `{"old":{"name":"a"}}`, "no ETag"},
+		{header + part + old("b") + old("a"), "out of order"},
+		{header + part + old("a"), "cut short"},
+		{header + strings.Repeat(" ", 64<<20), "damaged"},
+		{header + strings.Repeat(part, 1<<20), "inflates"},
 	} {
-		_, err := plan.Decode(zipped(t, text))
-		require.ErrorContains(t, err, want)
+		_, err := plan.Decode(zipped(t, c.text))
+		require.ErrorContains(t, err, c.want)
 		assert.True(t, format.Unreadable(err))
 	}
 }
 
+// The first release stored such plans, and only then failed to write the file.
+func TestAPlanOpensEvenIfItsTableCannotHoldOneOfItsFiles(t *testing.T) {
+	decoded, err := plan.Decode(zipped(t, header+part+`{"new":{"name":"a%FF","etag":"e"}}`+"\n"+end))
+	require.NoError(t, err)
+	require.ErrorContains(t, decoded.CheckExecutable(), "not valid UTF-8")
+}
+
+// A plan that opens names no file outside its source, and is stored again without a change.
 func FuzzDecode(f *testing.F) {
-	f.Add(header + `{"partition":{"dir":"p=1/","from":""}}` + "\n" + `{"new":{"name":"a","size":1,"etag":"e"}}`)
+	f.Add(header + part + `{"new":{"name":"a","size":1,"etag":"e","renamed":"b"}}` + "\n" + end)
+	f.Add(header + part + `{"new":{"name":"../a","size":1,"etag":"e"}}` + "\n" + end)
 	f.Fuzz(func(t *testing.T, text string) {
 		decoded, err := plan.Decode(zipped(t, text))
 		if err != nil {
 			require.True(t, format.Unreadable(err))
 			return
 		}
-		require.NoError(t, decoded.Check())
+		for _, part := range decoded.Partitions {
+			for _, file := range part.New {
+				if at := file.In(decoded.SourceOf(part)); at.IsLocal() {
+					require.NotContains(t, strings.Split(at.Key, "/"), "..")
+				}
+			}
+		}
+		first, err := decoded.Encode()
+		require.NoError(t, err)
+		again, err := plan.Decode(first.Data)
+		require.NoError(t, err)
+		require.Equal(t, decoded.Totals(), again.Totals())
+		second, err := again.Encode()
+		require.NoError(t, err)
+		require.Equal(t, first, second)
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -95,7 +96,7 @@ func (s *Store) Alias(name, bucket string) {
 
 // WriteZeros stores an object of size zero bytes without holding them.
 func (s *Store) WriteZeros(to store.Target, size int64) (string, error) {
-	return s.publish(to, content{size: size, digest: digestOf([]byte(strconv.FormatInt(size, 10)))}, "")
+	return s.publish(to, content{size: size, digest: content{size: size}.sum()}, "")
 }
 
 // Traits implements store.Store. A bucket that is named like an HDFS cluster behaves like one.
@@ -304,6 +305,14 @@ func (c content) slice(offset, size int64) (content, error) {
 	}
 	held := int64(len(c.data))
 	return content{data: c.data[min(offset, held):min(offset+size, held)], size: size}, nil
+}
+
+// sum is the MD5 or, where zeros are not held, a stand-in that tells different numbers of them apart.
+func (c content) sum() string {
+	if int64(len(c.data)) == c.size {
+		return digestOf(c.data)
+	}
+	return digestOf(strconv.AppendInt(slices.Clone(c.data), c.size, 10))
 }
 
 func digestOf(data []byte) string {

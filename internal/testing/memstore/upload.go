@@ -64,7 +64,7 @@ func (u *upload) CopyPart(_ context.Context, part store.Part, source store.Objec
 	if err != nil {
 		return err
 	}
-	data.digest = digestOf(data.data)
+	data.digest = data.sum()
 	return u.add(part.Number, data)
 }
 
@@ -106,7 +106,7 @@ func (u *upload) CompleteIf(absent bool, match string) (string, error) {
 		whole.size += part.size
 		digests, _ = hex.AppendDecode(digests, []byte(part.digest))
 	}
-	whole.digest = digestOf(whole.data)
+	whole.digest = whole.sum()
 	to := u.to
 	to.IfAbsent, to.IfMatch = absent, match
 	etag, err := u.store.publish(to, whole, fmt.Sprintf("%s-%d", digestOf(digests), len(parts)))
