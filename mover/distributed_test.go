@@ -111,7 +111,7 @@ func TestADistributedJobWithKilledStepsEndsAsADirectOne(t *testing.T) {
 	}
 }
 
-func TestAStandingClaimOutlivesItsWorkers(t *testing.T) {
+func TestAReservationOutlivesItsWorkers(t *testing.T) {
 	inWorld(t, likeKMS(), merged(largeTableAndStaging(), files{"next/p=3/f": "next"}), func(t *testing.T, w *world) {
 		s := w.begin(overwriteJob())
 		next := mover.Job{Kind: mover.Load, Source: "next", Destination: "wh/t", Wait: "1m"}
@@ -205,5 +205,20 @@ func TestAMoveOfAnySizeHasFewBatches(t *testing.T) {
 			total, last = total+batch.Files, batch.Until
 		}
 		assert.Equal(t, []any{int64(3000), []byte(nil), true}, []any{total, last, len(batches) <= 512})
+	})
+}
+
+func TestABatchThatCannotFindThePlanIsNotTakenForDone(t *testing.T) {
+	inWorld(t, likeMinIO(), largeTableAndStaging(), func(t *testing.T, w *world) {
+		s := w.begin(overwriteJob())
+		tally, err := s.batch(t.Context(), 0, false, failing("read", ".plan", store.ErrNotFound))
+		require.NoError(t, err)
+		assert.Empty(t, tally.Receipts)
+		s.tally.Add(tally)
+		s.batches(1, false, nil)
+		o := s.end(false, nil)
+		require.NoError(t, o.err)
+		assert.EqualValues(t, 1100, o.Objects)
+		assert.Equal(t, []files{large("new"), under("wh/t/", large("old"))}, []files{w.read("wh/t/"), w.trashed()})
 	})
 }

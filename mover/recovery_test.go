@@ -3,6 +3,7 @@ package mover_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -53,7 +54,9 @@ func TestStagingRefilledBetweenACrashAndTheRerun(t *testing.T) {
 				w.put(merged(under("stage/", refill), files{"stage/_SUCCESS": ""}))
 				w.must(with(overwriteJob(), func(j *mover.Job) { j.RequireSuccess = true }))
 				assert.Equal(t, merged(refill, files{"p=10/000000_0": "old 10"}), w.read("wh/t/"))
-				assert.Subset(t, contents(w.read("wh/")), append(contents(oldTable()), "new 1a"))
+				kept := slices.DeleteFunc(contents(w.read("wh/")), func(content string) bool { return content == "" })
+				assert.Subset(t, kept, append(contents(oldTable()), "new 1a"))
+				assert.Equal(t, slices.Compact(slices.Clone(kept)), kept, "no file is there twice")
 				assert.Empty(t, w.read("stage"))
 			})
 		})
@@ -74,10 +77,9 @@ func TestARefillThatRepeatsSomeFilesLoadsThemAll(t *testing.T) {
 func TestAKillWithStagingHalfDeletedDoublesNothing(t *testing.T) {
 	inEachCopyingWorld(t, tableAndStaging(), func(t *testing.T, w *world) {
 		w.runWith(t.Context(), appendJob(), killOn("delete", "stage/p=3", during).hook)
-		loaded := w.read("wh/t/p=")
 		require.Len(t, w.read("stage/"), 4, "two data files, _SUCCESS and a checksum")
 		w.must(appendJob())
-		assert.Equal(t, loaded, w.read("wh/t/p="))
+		assert.ElementsMatch(t, append(contents(oldTable()), contents(newFiles())...), contents(w.read("wh/t/")))
 		assert.Empty(t, w.read("stage"))
 	})
 }
