@@ -35,6 +35,7 @@ func scenarios() []scenario {
 		move("mv-2500k", "Move 2,500,000 files", instant, partitioned(25_000, 100).sized(64), ours),
 		overwrite("overwrite-remote", "Overwrite 10,000 files in 500 partitions, keeping the old ones",
 			remote, partitioned(500, 20), tree{}, true),
+		checkedOverwrite(),
 		overwrite("overwrite-minio", "Overwrite 3,000 files in 150 partitions, keeping the old ones",
 			onMinIO, partitioned(150, 20), tree{}, true),
 		overwrite("overwrite-small", "Overwrite the only partition, of 10 files",

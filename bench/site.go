@@ -121,6 +121,8 @@ type tree struct {
 	name        func(i int) string
 	// version tells an old file from the new one of the same name.
 	version string
+	// encode, if set, makes a file's content from the line that is its own.
+	encode func(line string) string
 }
 
 // sparseSize is where files on the in-memory store become zeros, which take no memory.
@@ -128,6 +130,9 @@ const sparseSize = 1 << 30
 
 func (t tree) content(i int) string {
 	line := fmt.Sprintf("%s %s\n", t.version, t.name(i))
+	if t.encode != nil {
+		return t.encode(line)
+	}
 	return strings.Repeat(line, t.size/len(line)+1)[:t.size]
 }
 

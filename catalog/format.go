@@ -28,9 +28,6 @@ func (f Format) Equal(other Format) bool {
 		maps.Equal(f.SerdeParameters, other.SerdeParameters) && slices.Equal(f.Columns, other.Columns)
 }
 
-// IsZero reports whether the format says nothing.
-func (f Format) IsZero() bool { return f.Equal(Format{}) }
-
 // Format returns the format of the table's new partitions.
 func (t Table) Format() Format {
 	s := t.Storage

@@ -105,6 +105,11 @@ components:
             - "null"
         kind:
           type: string
+        max_shrink:
+          format: double
+          type: number
+        no_verify:
+          type: boolean
         overwrite:
           type: boolean
         partition:
@@ -129,8 +134,12 @@ components:
           type: string
         update:
           type: boolean
+        verify:
+          type: boolean
         wait:
           type: string
+        whole:
+          type: boolean
       required:
         - kind
       type: object
@@ -267,6 +276,9 @@ components:
         requests:
           format: int64
           type: integer
+        rows:
+          format: int64
+          type: integer
         seconds:
           format: double
           type: number
@@ -350,11 +362,11 @@ paths:
     post:
       operationId: submit
       parameters:
-        - description: A repeat gets the first job, while that is remembered.
+        - description: A repeat gets the first job, if still known.
           in: header
           name: Idempotency-Key
           schema:
-            description: A repeat gets the first job, while that is remembered.
+            description: A repeat gets the first job, if still known.
             maxLength: 255
             type: string
         - description: With all, every file gets an event.

@@ -174,6 +174,8 @@ type Summary struct {
 	// Requests includes retries.
 	Requests int64   `json:"requests"`
 	Seconds  float64 `json:"seconds"`
+	// Rows is the number that a Load has published, if it has read the Parquet footer of each file.
+	Rows int64 `json:"rows,omitempty"`
 	// CatalogSeconds is the part of Seconds spent waiting for the catalog.
 	CatalogSeconds float64 `json:"catalog_seconds,omitempty"`
 	// Added and Dropped count the partitions of a Repair.

@@ -75,6 +75,14 @@ type Job struct {
 	Partition string `json:"partition,omitempty"`
 	// RequireSuccess makes a Load insist on a _SUCCESS file.
 	RequireSuccess bool `json:"require_success,omitempty"`
+	// Verify makes a Load check the format and columns of its files, as one with a Table does unless NoVerify is set.
+	Verify   bool `json:"verify,omitempty"`
+	NoVerify bool `json:"no_verify,omitempty"`
+	// MaxShrink refuses an overwrite in which a partition would lose more than this
+	// percentage of its rows, or of its bytes where the rows are not known.
+	MaxShrink *float64 `json:"max_shrink,omitempty"`
+	// Whole lets an overwrite remove dated and other subdirectories that Source lacks.
+	Whole bool `json:"whole,omitempty"`
 
 	// IfExists is what a Move does when the destination has other content.
 	IfExists IfExists `json:"if_exists,omitempty"`

@@ -109,7 +109,6 @@ func TestLoadRefusals(t *testing.T) {
 		{"mixed layouts", files{"stage/a=1/b=1/f": "n", "stage/b=1/a=1/f": "n"}, overwriteJob()},
 		{"mixed layouts", files{"stage/p=1/f": "n", "stage/stray": "n"}, overwriteJob()},
 		{"lies above its partition", files{"stage/run/p=1/f": "n"}, overwriteJob()},
-		{"not a partition level", files{"stage/p=/f": "n"}, overwriteJob()},
 		{"not a partition level", files{"stage/p=x=y/f": "n"}, overwriteJob()},
 		{"starts with _", files{"stage/p=1/_k=v/f": "n"}, overwriteJob()},
 		{"two spellings", files{"stage/p=a b/f": "n", "stage/p=a%20b/f": "n"}, overwriteJob()},

@@ -67,6 +67,8 @@ type Totals struct {
 	Bytes      int64 `json:"bytes"`
 	Partitions int64 `json:"partitions"`
 	Trashed    int64 `json:"trashed"`
+	// Rows is 0 unless a load has counted those of all its files.
+	Rows int64 `json:"rows,omitempty"`
 }
 
 // Beside returns the default trash of a table or removed directory.

@@ -1,6 +1,11 @@
 package main
 
 import (
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/s3mover/s3mover/mover"
@@ -16,7 +21,8 @@ func (a *app) loadCommand() *cobra.Command {
 By default files are added, and a taken name becomes NAME_copy_N, as in Hive.
 With --overwrite, exactly the partitions that STAGING holds are replaced, and their
 old files go to the trash beside the table. s3mover undo reverts either.
-With --table, the catalog gives the location, and gets the partitions and their sizes.`,
+With --table, the catalog gives the location, and gets the partitions and their sizes.
+Partition values, file formats and Parquet columns are first checked against it.`,
 		Example: `  s3mover load s3://lake/staging/run42 s3://lake/warehouse/sales
   s3mover load --overwrite --id run42 s3://lake/staging/run42 s3://lake/warehouse/sales
   s3mover load --overwrite --partition day=2027-01-01 ./out s3://lake/warehouse/sales
@@ -26,6 +32,18 @@ With --table, the catalog gives the location, and gets the partitions and their 
 	flags.BoolVar(&job.Overwrite, "overwrite", false, "replace the staged partitions")
 	flags.StringVar(&job.Partition, "partition", "", "static leading columns, as `a=1/b=2`")
 	flags.BoolVar(&job.RequireSuccess, "require-success", false, "refuse a staging directory without _SUCCESS")
+	flags.BoolVar(&job.Verify, "verify", false, "check each file's format and columns (default with --table)")
+	flags.BoolVar(&job.NoVerify, "no-verify", false, "do not read the files, even with --table")
+	flags.Func("max-shrink", "refuse if a partition would lose more than `PERCENT` of its rows, or else bytes",
+		func(text string) error {
+			percent, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
+			if err != nil || math.IsNaN(percent) || math.IsInf(percent, 0) {
+				return errors.New("write a percentage from 0 to 100, such as 50")
+			}
+			job.MaxShrink = &percent
+			return nil
+		})
+	flags.BoolVar(&job.Whole, "whole", false, "let --overwrite remove dated directories that STAGING lacks")
 	addPurgeAndAllowEmpty(cmd, job)
 	addID(cmd, job)
 	a.addTable(cmd, job)

@@ -41,6 +41,7 @@ def check_awkward_values(spark, bucket):
     spark.sql(f"CREATE EXTERNAL TABLE odd (id bigint) PARTITIONED BY (reg string) STORED AS PARQUET LOCATION '{bucket}/wh/odd'")
     publish(spark.createDataFrame(rows, "id bigint, Reg string"), "odd", bucket)
     assert sorted(map(tuple, spark.sql("SELECT id, reg FROM odd").collect())) == rows
+    assert row_counts(spark) == ["12", "1"], row_counts(spark)
 
     spark.sql("ANALYZE TABLE odd PARTITION (reg) COMPUTE STATISTICS")
     spark.sql("ANALYZE TABLE odd COMPUTE STATISTICS")
@@ -48,7 +49,7 @@ def check_awkward_values(spark, bucket):
     publish(spark.createDataFrame([(100, "UP"), (101, "UP")], "id bigint, Reg string"), "odd", bucket)
     rows = [row for row in rows if row[1] != "UP"] + [(100, "UP"), (101, "UP")]
     spark.sql("REFRESH TABLE odd")
-    assert row_counts(spark) == [], row_counts(spark)
+    assert row_counts(spark) == ["13", "2"], row_counts(spark)
     assert sorted(map(tuple, spark.sql("SELECT id, reg FROM odd").collect())) == rows
 
     # DuckDB would have to download its S3 extension, so it reads the table on disk.

@@ -27,11 +27,15 @@ func TestMetastores(t *testing.T) {
 			w.run(t, "contract", contract)
 			w.run(t, "load and undo", loadAndUndo)
 			w.run(t, "repair", repair)
+			w.run(t, "one value, one partition", oneValueOnePartition)
+			w.run(t, "a changed format", changedFormat)
 			if version == hivetest.Hive2 {
 				w.run(t, "outage", outage)
 				w.run(t, "beside Hive's own load", differential)
 				w.run(t, "Spark and DuckDB", sparkAndDuckDB)
 				w.run(t, "the Spark example", sparkExample)
+				w.run(t, "bad loads", badLoads)
+				w.run(t, "six writers", sixWriters)
 			}
 		})
 	}

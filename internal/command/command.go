@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 
@@ -50,7 +51,8 @@ func commands() []command {
 		{kind: job.Move, plan: move.Plan, needs: source | destination,
 			takes: writes("if_exists", "include", "exclude", "purge", "allow_empty")},
 		{kind: job.Load, plan: load.Plan, needs: source | destination,
-			takes: writes("table", "overwrite", "partition", "require_success", "purge", "allow_empty", "id")},
+			takes: writes("table", "overwrite", "partition", "require_success", "purge", "allow_empty", "id",
+				"verify", "no_verify", "max_shrink", "whole")},
 		{kind: job.Remove, plan: remove.Plan, needs: source, takes: writes("purge", "force", "allow_empty", "id")},
 		{kind: job.List, plan: reading(inspect.List), needs: source, takes: []string{"recursive", "allow_empty"}},
 		{kind: job.Undo, plan: restore.PlanUndo, needs: destination, takes: writes("table", "target")},
@@ -141,6 +143,12 @@ func checkValues(r job.Request) error {
 			"and start with a letter or digit", r.ID)
 	case r.Update && r.Table == "":
 		return errors.New("--update writes to a catalog, so it needs --table")
+	case r.Verify && r.NoVerify:
+		return errors.New("choose one of --verify and --no-verify")
+	case r.MaxShrink != nil && (math.IsNaN(*r.MaxShrink) || *r.MaxShrink < 0 || *r.MaxShrink > 100):
+		return fmt.Errorf("--max-shrink takes a percentage from 0 to 100, not %v", *r.MaxShrink)
+	case (r.MaxShrink != nil || r.Whole) && !r.Overwrite:
+		return errors.New("--max-shrink and --whole are about what is replaced, so they need --overwrite")
 	case r.Rollback && r.Abandon:
 		return errors.New("choose one of --rollback and --abandon")
 	}

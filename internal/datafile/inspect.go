@@ -96,6 +96,19 @@ func (i *Inspector) Inspect(ctx context.Context, file File, want Format) (*Conte
 	return nil, nil
 }
 
+// Identify returns the format of a file that serves as an example, and its Contents as Inspect does.
+func (i *Inspector) Identify(ctx context.Context, file File) (Format, *Contents, error) {
+	if file.Size == 0 {
+		return "", nil, nil
+	}
+	format, err := i.identify(ctx, file, "")
+	if err != nil || format != Parquet && format != ORC {
+		return format, nil, err
+	}
+	contents, err := i.inspectAs(ctx, file, format)
+	return format, contents, err
+}
+
 func (i *Inspector) inspectAs(ctx context.Context, file File, format Format) (*Contents, error) {
 	switch format {
 	case Parquet:

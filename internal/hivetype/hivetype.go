@@ -55,6 +55,11 @@ type Field struct {
 	Type Type
 }
 
+// NewField reads a column of a catalog.
+func NewField(name, spelledType string) Field {
+	return Field{Name: strings.ToLower(name), Type: Parse(spelledType)}
+}
+
 // Bits returns the width of an integer type, and 0 for any other.
 func (t Type) Bits() int {
 	switch t.Kind {

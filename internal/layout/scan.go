@@ -92,7 +92,7 @@ func fit(key string, columns []string) (partition.Path, bool) {
 	var fitting partition.Path
 	for i, segment := range path.Segments() {
 		level := partition.Path(segment + "/")
-		if i == len(columns) || level.Check() != nil || !slices.Equal(level.Columns(), columns[i:i+1]) {
+		if i == len(columns) || level.Filled().Check() != nil || !slices.Equal(level.Columns(), columns[i:i+1]) {
 			break
 		}
 		fitting += level

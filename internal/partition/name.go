@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -37,6 +38,19 @@ func escape(text, specials, format string) string {
 	return out.String()
 }
 
+// encode also escapes the bytes beyond ASCII, as writers that URL-encode do.
+func encode(escaped string) string {
+	var out strings.Builder
+	for _, c := range []byte(escaped) {
+		if c >= utf8.RuneSelf {
+			fmt.Fprintf(&out, "%%%02X", c)
+		} else {
+			out.WriteByte(c)
+		}
+	}
+	return out.String()
+}
+
 // Unescape reverses Escape. Unlike in a URL, "%" and two hex digits make one
 // code point, any other "%" is literal, and "+" is a plus.
 func Unescape(text string) string {
@@ -61,9 +75,13 @@ func Segment(column, value string) string { return Escape(column) + "=" + Escape
 // column it spells tableColumn. The first is segment itself.
 func Spellings(segment, tableColumn string) []string {
 	column, spelled, _ := strings.Cut(segment, "=")
-	value := Unescape(spelled)
+	value := Decode(spelled)
 	values := []string{
 		spelled, Escape(value), escape(value, hiveSpecials, "%%%02x"), escape(value, urlSpecials, "%%%02X"),
+		encode(escape(value, urlSpecials, "%%%02X")), encode(Escape(value)),
+	}
+	if value == DefaultValue {
+		values = append(values, "")
 	}
 	if !strings.ContainsAny(value, "/=%\x00") {
 		values = append(values, value)

@@ -89,6 +89,9 @@ func TestScopes(t *testing.T) {
 		overlap bool
 	}{
 		{"p=1/", "p=10/", false}, {"p=1/", "P=1/", true}, {"p=a b/", "p=a%20b/", true}, {"p=a/", "p=A/", false},
+		{"p=1/", "p=01/", true}, {"p=Köln/", "p=K%C3%B6ln/", true}, {"p=/", "p=NULL/", true},
+		{"p=1.5/", "p=15/", false},
+		{"e=x/t/d=2027-1-2/", "e=x/t/d=2027-01-02/f", true},
 		{"", "p=1/", true}, {"a=1/", "a=1/b=2/", true}, {"a=1/f", "a=1/", true}, {"a=1/f", "a=1/f2", false},
 	} {
 		a, b := partition.NewScope("z=0/", c.a), partition.NewScope(c.b, "b=0/")

@@ -8,8 +8,14 @@ import (
 	"github.com/s3mover/s3mover/store"
 )
 
-// SuccessFile is what a writer leaves at the top of its output when it has finished.
-const SuccessFile = "_SUCCESS"
+const (
+	// SuccessFile is what a writer leaves at the top of its output when it has finished.
+	SuccessFile = "_SUCCESS"
+	// SummaryFile holds the footers of the Parquet files below it, and some readers go by it alone.
+	SummaryFile = "_metadata"
+	// FolderSuffix ends the name of the marker that EMR and older Hadoop put beside a directory.
+	FolderSuffix = "_$folder$"
+)
 
 // Path is a partition's directory below its table, as spelled there: "a=1/b=2/".
 // It is empty for an unpartitioned table.
@@ -64,7 +70,11 @@ func Parse(text string) (Path, error) {
 			return "", fmt.Errorf("%q: write column=value without quotes or spaces around the value; "+
 				"escape those that belong to it, as %%27, %%22 or %%20", segment)
 		}
-		path += Path(Segment(Unescape(strings.TrimSpace(column)), Unescape(value)) + "/")
+		// Hive's spelling of a URL-encoded value would garble it.
+		if Decode(value) == Unescape(value) {
+			value = Escape(Unescape(value))
+		}
+		path += Path(Escape(Unescape(strings.TrimSpace(column))) + "=" + value + "/")
 	}
 	return path, path.Check()
 }
@@ -93,6 +103,12 @@ func checkLevel(segment string) error {
 	}
 	return nil
 }
+
+// Filled returns the path with DefaultValue for each value that is left empty.
+func (p Path) Filled() Path { return Path(strings.ReplaceAll(string(p), "=/", "="+DefaultValue+"/")) }
+
+// Encoded returns the path with its bytes beyond ASCII escaped.
+func (p Path) Encoded() Path { return Path(encode(string(p))) }
 
 // Segments returns the path's levels.
 func (p Path) Segments() []string {
@@ -159,7 +175,7 @@ func HiddenPart(key string) string {
 
 // IsMarker reports whether an object only stands for a directory.
 func IsMarker(object store.Object) bool {
-	return object.Size == 0 && (object.IsDir() || strings.HasSuffix(object.Key, "_$folder$"))
+	return object.Size == 0 && (object.IsDir() || strings.HasSuffix(object.Key, FolderSuffix))
 }
 
 // ChecksumName returns the key of the checksum file that Hadoop keeps beside key.

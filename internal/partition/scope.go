@@ -3,6 +3,8 @@ package partition
 import (
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Scope is the parts of a table that a job claims: sorted prefixes in canonical
@@ -44,8 +46,41 @@ func (s Scope) Below(dir string) Scope {
 	return below
 }
 
-// Overlaps reports whether a prefix of either scope lies within one of the other.
-func (s Scope) Overlaps(other Scope) bool { return s.reaches(other) || other.reaches(s) }
+// Overlaps reports whether a prefix of either scope lies within one of the other. Jobs need not
+// know the columns' types, so any two spellings that could be one value count as one.
+func (s Scope) Overlaps(other Scope) bool {
+	s, other = s.likeness(), other.likeness()
+	return s.reaches(other) || other.reaches(s)
+}
+
+func (s Scope) likeness() Scope {
+	like := make(Scope, len(s))
+	for i, prefix := range s {
+		for segment := range strings.SplitAfterSeq(prefix, "/") {
+			if isLevel(segment) {
+				segment = string(Path(ungarble(segment)).Likeness())
+			}
+			like[i] += segment
+		}
+	}
+	slices.Sort(like)
+	return like
+}
+
+// ungarble undoes what the canonical spelling makes of a URL-encoded value: MÃ¼nchen of München.
+func ungarble(segment string) string {
+	raw := make([]byte, 0, len(segment))
+	for _, r := range segment {
+		if r > unicode.MaxLatin1 {
+			return segment
+		}
+		raw = append(raw, byte(r))
+	}
+	if !utf8.Valid(raw) {
+		return segment
+	}
+	return string(raw)
+}
 
 func (s Scope) reaches(other Scope) bool {
 	return slices.ContainsFunc(s, func(prefix string) bool {

@@ -2,7 +2,6 @@ package partition
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/s3mover/s3mover/internal/hivetype"
@@ -53,13 +52,14 @@ func (t Types) Respell(path Path, padded func(level int) bool) Path {
 		if err == nil && normal != Unescape(spelled) && !keepsZeros {
 			spelled = Escape(normal)
 		}
-		if Decode(column) != Unescape(column) {
-			column = Escape(Decode(column))
-		}
 		respelled += Path(column + "=" + spelled + "/")
 	}
 	return respelled
 }
+
+// NameOf returns the name under which to register an existing directory. Leading zeros stay,
+// or the repair commands of Hive 2 and Spark would register the directory a second time.
+func (t Types) NameOf(dir Path) string { return t.Respell(dir, func(int) bool { return true }).Name() }
 
 // IsPadded reports whether a level's value is a whole number with a leading zero.
 func IsPadded(segment string) bool {
@@ -81,38 +81,4 @@ func (p Path) Likeness() Path {
 		like += Path(Segment(column, likeness(value)) + "/")
 	}
 	return like
-}
-
-// Aliases lists the common spellings of a decoded value under any type, starting with the value itself.
-// It serves where a table is too large to compare the value with all that it has.
-func Aliases(value string) []string {
-	aliases, like := []string{value}, likeness(value)
-	if n, ok := parseNumber(value); ok {
-		aliases = append(aliases, n.format(0), n.format(1), n.format(2))
-		if n.sign == "" && n.fraction == "" {
-			aliases = append(aliases, fmt.Sprintf("%02s", like), fmt.Sprintf("%03s", like), fmt.Sprintf("%04s", like))
-		}
-	} else if parsed, ok := parseTime(value); ok {
-		const seconds = "2006-01-02 15:04:05"
-		for _, layout := range []string{"2006-01-02", "2006-1-2", timestampLayout, seconds + ".0", seconds + ".000",
-			seconds + ".000000", seconds + ".000000000"} {
-			aliases = append(aliases, parsed.Format(layout))
-		}
-	} else if like == "true" || like == "false" {
-		aliases = append(aliases, like, strings.ToUpper(like), strings.ToUpper(like[:1])+like[1:])
-	} else if like == DefaultValue {
-		aliases = append(aliases, DefaultValue, "NULL", "null")
-	}
-	return distinct(slices.DeleteFunc(aliases, func(alias string) bool { return likeness(alias) != like }))
-}
-
-// distinct drops repeats from a short list, and keeps its order.
-func distinct(texts []string) []string {
-	var kept []string
-	for _, text := range texts {
-		if !slices.Contains(kept, text) {
-			kept = append(kept, text)
-		}
-	}
-	return kept
 }

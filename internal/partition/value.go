@@ -71,7 +71,7 @@ func normalizerOf(t hivetype.Type) func(string, hivetype.Type) (string, error) {
 }
 
 func normalizeText(value string, of hivetype.Type) (string, error) {
-	if !utf8.ValidString(value) {
+	if of.Kind != "" && !utf8.ValidString(value) {
 		return "", errors.New("UTF-8 text")
 	}
 	if of.Kind == hivetype.Char {

@@ -71,14 +71,16 @@ func TestValuesThatDoNotFit(t *testing.T) {
 
 func TestRespell(t *testing.T) {
 	types := partition.ParseTypes([]string{"int", "int", "string", "string", "string"})
-	respelled := types.Respell("M=01/h=02/a=x%20y/Gr%C3%B6=M%C3%BC/n=/", func(level int) bool { return level == 0 })
-	assert.EqualValues(t, "M=01/h=2/a=x%20y/Grö=Mü/n="+null+"/", respelled)
+	respelled := types.Respell("M=01/h=02/a=x%20y/c=M%C3%BC/n=/", func(level int) bool { return level == 0 })
+	assert.EqualValues(t, "M=01/h=2/a=x%20y/c=Mü/n="+null+"/", respelled)
 }
 
 func TestAliases(t *testing.T) {
-	assert.Equal(t, []string{"07", "7", "7.0", "7.00", "007", "0007"}, partition.Aliases("07"))
+	assert.Equal(t, []string{"07", "7", "007", "0007", "7.0", "7.00"}, partition.Aliases("07"))
 	assert.Equal(t, []string{"eu"}, partition.Aliases("eu"))
-	assert.Subset(t, partition.Aliases("2027-01-02"), []string{"2027-1-2", "2027-01-02 00:00:00.0"})
+	assert.Subset(t, partition.Aliases("2027-01-02"), []string{"2027-1-2", "2027-01-02 00:00:00"})
+	names := partition.ParseTypes([]string{"string", "date"}).AliasNames("s=1/d=2027-01-02/")
+	assert.Equal(t, []string{"s=1/d=2027-01-02", "s=1/d=2027-1-2", "s=1/d=2027-01-02 00%3A00%3A00"}, names)
 	assert.NotContains(t, partition.Aliases("2027-01-02 03:04:05"), "2027-01-02")
 }
 

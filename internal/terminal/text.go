@@ -95,6 +95,9 @@ func describeSummary(verb string, kind mover.Kind, summary mover.Summary) string
 	} else if summary.Partitions > 0 {
 		line += " in " + count(summary.Partitions, "partition")
 	}
+	if summary.Rows > 0 {
+		line += ", " + count(summary.Rows, "row")
+	}
 	for _, extra := range []struct {
 		count int64
 		what  string

@@ -2,7 +2,6 @@
 package unfinished
 
 import (
-	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -17,8 +16,6 @@ type Sign struct {
 	// Writer names what leaves such keys.
 	Writer string
 }
-
-func (s Sign) String() string { return fmt.Sprintf("%s, left by %s", s.Key, s.Writer) }
 
 // maxSigns is how many signs of each weight are kept.
 const maxSigns = 3
@@ -42,7 +39,7 @@ func (w *Watch) Add(key string) {
 		case writer == "":
 			continue
 		case commitsWithSuccess:
-			w.weak = keep(w.weak, Sign{key, writer})
+			w.weak = keep(w.weak, Sign{key, writer + ", and there is no " + partition.SuccessFile})
 		case name != "":
 			// These writers often leave their work directory behind, but empty.
 			w.firm = keep(w.firm, Sign{key, writer})
@@ -128,7 +125,7 @@ func workFileOf(name string) string {
 	starts := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
 	ends := func(suffix string) bool { return strings.HasSuffix(name, suffix) }
 	switch {
-	case ends(".crc") || ends("_$folder$"):
+	case ends(".crc") || ends(partition.FolderSuffix):
 		return "" // These can outlive what they belong to.
 	case strings.Contains(name, ".inprogress") || ends(".in-progress") || starts("_part-") && ends(".pending"),
 		starts("_part-") && strings.Contains(name, "_tmp_"):
@@ -140,9 +137,9 @@ func workFileOf(name string) string {
 	case starts(".distcp.tmp."):
 		return "DistCp"
 	case ends("._COPYING_"):
-		return "hadoop fs, while it copies"
+		return "a copy by hadoop fs"
 	case ends(".partial"):
-		return "rclone, while it copies"
+		return "a copy by rclone"
 	case ends(".tmp") && partition.HiddenPart(name) == "":
 		return "Flume, or another writer that renames a file once it is whole"
 	}

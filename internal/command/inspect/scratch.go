@@ -9,13 +9,12 @@ import (
 	"strings"
 
 	"github.com/s3mover/s3mover/internal/engine/job"
-	"github.com/s3mover/s3mover/internal/partition"
 	"github.com/s3mover/s3mover/store"
 )
 
 // Scratch names a staging directory. It does not make it: many writers refuse one that exists.
 func Scratch(ctx context.Context, env *job.Env) error {
-	table, _ := partition.TableOf(env.Destination)
+	table, _ := env.DestinationTable()
 	name := "staging-" + env.Started.UTC().Format("060102150405") + "-" + strings.ToLower(rand.Text()[:12])
 	// On a file system, only a directory beside the data can be published without copying.
 	if env.Files.Traits(table).Directories || env.Settings.ScratchInTable {

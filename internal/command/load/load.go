@@ -11,7 +11,6 @@ import (
 	"github.com/s3mover/s3mover/internal/engine/plan"
 	"github.com/s3mover/s3mover/internal/engine/transfer"
 	"github.com/s3mover/s3mover/internal/engine/txn"
-	"github.com/s3mover/s3mover/internal/format"
 	"github.com/s3mover/s3mover/internal/partition"
 	"github.com/s3mover/s3mover/store"
 )
@@ -23,20 +22,26 @@ type planner struct {
 	table, staging store.Location
 	// static is the leading partition levels that the command gives.
 	static partition.Path
+	// types are those of the partition columns; none without a catalog.
+	types partition.Types
 }
 
 // Plan checks a load's arguments.
 func Plan(ctx context.Context, env *job.Env) (job.Work, error) {
-	table, below := partition.TableOf(env.Destination)
+	table, below := env.DestinationTable()
 	spelled, rest := partition.Split(below)
 	if rest != "" {
-		return nil, fmt.Errorf("%s lies inside a partition; name the table, or a partition of it", env.Destination)
+		return nil, fmt.Errorf("%s lies inside a partition; name the table, or a partition of it "+
+			"(a table under a column=value directory needs --table)", env.Destination)
 	}
 	given, err := partition.Parse(env.Request.Partition)
 	if err != nil {
 		return nil, fmt.Errorf("--partition: %w", err)
 	}
 	l := &planner{env: env, table: table, staging: env.Source.Dir(), static: spelled + given}
+	if env.Table != nil {
+		l.types = partition.ParseTypes(env.Table.Definition.Types)
+	}
 	if err := l.static.Check(); err != nil {
 		return nil, err
 	}
@@ -57,9 +62,11 @@ func badStaging(err error) error { return job.Mark(err, job.ErrBadStaging) }
 func (l *planner) check(ctx context.Context) (*txn.Draft, error) {
 	var staged *staged
 	var sample tableSample
+	var summary []plan.File
 	err := transfer.Together(
 		func() (err error) { staged, err = l.scanStaging(ctx); return err },
 		func() (err error) { sample, err = l.sampleTable(ctx, ""); return err },
+		func() (err error) { summary, err = l.findSummary(ctx); return err },
 		func() error { return l.checkPlainTable(ctx) },
 		func() error { return l.env.Files.CheckNotFile(ctx, l.table) },
 		func() error { return l.checkNeverLoaded(ctx) },
@@ -78,7 +85,7 @@ func (l *planner) check(ctx context.Context) (*txn.Draft, error) {
 	} else if err := l.checkNotPartition(ctx, staged); err != nil {
 		return nil, err
 	}
-	path := l.static + partition.Path(staged.partitions[0].From)
+	path := l.static + partition.Path(staged.partitions[0].From).Filled()
 	if err := staged.checkComplete(l.env.Request.RequireSuccess); err != nil {
 		return nil, err
 	}
@@ -88,18 +95,27 @@ func (l *planner) check(ctx context.Context) (*txn.Draft, error) {
 	if sample, err = l.checkColumns(ctx, path, sample); err != nil {
 		return nil, err
 	}
-	dirs := make([]string, len(staged.partitions))
-	for i, part := range staged.partitions {
-		part.Dir = format.Bytes(l.static) + part.From
-		dirs[i] = string(part.Dir)
+	if err := l.checkValues(staged.partitions); err != nil {
+		return nil, err
+	}
+	var dirs []string
+	for _, part := range staged.partitions {
+		dirs = append(dirs, string(part.Dir))
+	}
+	// In a table without partitions, the summary is listed with the files.
+	summarized := len(summary) > 0 && path != ""
+	if summarized {
+		dirs = append(dirs, partition.SummaryFile)
 	}
 	fill := func(ctx context.Context, p *plan.Plan) error {
 		p.Partitions, p.Discards = staged.partitions, staged.discards
-		if err := l.findRegistered(ctx, p); err != nil {
+		if err := l.planPartitions(ctx, p, sample); err != nil {
 			return err
 		}
-		if err := l.listPartitions(ctx, p, sample); err != nil {
-			return err
+		if summarized {
+			if err := l.planSummary(ctx, p); err != nil {
+				return err
+			}
 		}
 		if empty && p.HasOld() {
 			return l.checkMeantEmpty(ctx, staged)
@@ -108,6 +124,38 @@ func (l *planner) check(ctx context.Context) (*txn.Draft, error) {
 	}
 	claim := lease.Claim{Table: l.table, Source: l.staging, Scope: partition.NewScope(dirs...)}
 	return &txn.Draft{Claim: claim, Fill: fill}, nil
+}
+
+// planPartitions finds each partition in the catalog and the table, and judges the change to it.
+func (l *planner) planPartitions(ctx context.Context, p *plan.Plan, sample tableSample) error {
+	known, err := l.findRegistered(ctx, p)
+	if err != nil {
+		return err
+	}
+	verifier, err := l.newVerifier(ctx, sample)
+	if err != nil {
+		return err
+	}
+	steps := []func() error{func() error { return l.listPartitions(ctx, p, sample) }}
+	var batches []batch
+	if verifier != nil {
+		batches = verifier.stagedBatches(p, known)
+		steps = append(steps, func() error { return verifier.checkStaged(ctx, batches) })
+	}
+	if err := transfer.Together(steps...); err != nil {
+		return err
+	}
+	if err := l.checkProjected(p); err != nil {
+		return err
+	}
+	if err := l.checkSlashes(ctx, p); err != nil {
+		return err
+	}
+	if err := l.checkWhole(p); err != nil {
+		return err
+	}
+	l.recordFacts(p, known, batches)
+	return l.checkShrink(ctx, p, verifier)
 }
 
 // checkEmpty reports true for the one case in which an empty staging directory
@@ -120,7 +168,7 @@ func (l *planner) checkEmpty(ctx context.Context, staged *staged, sample tableSa
 	if err := l.env.Files.CheckNotFile(ctx, l.staging); err != nil {
 		return false, err
 	}
-	if staged.unfinished != "" || request.AllowEmpty {
+	if len(staged.writer.Signs()) > 0 || request.AllowEmpty {
 		if err := staged.checkComplete(request.RequireSuccess); err != nil {
 			return false, err
 		}
@@ -139,7 +187,7 @@ func (l *planner) checkEmpty(ctx context.Context, staged *staged, sample tableSa
 // checkMeantEmpty wants proof that a writer has produced nothing, since a staging directory is also
 // empty once it has been loaded. A load deletes its _SUCCESS, so one that is there under the lease is fresh.
 func (l *planner) checkMeantEmpty(ctx context.Context, staged *staged) error {
-	if staged.succeeded {
+	if staged.writer.Succeeded() {
 		if _, fresh, err := l.env.Files.Find(ctx, l.staging.Join(partition.SuccessFile)); fresh || err != nil {
 			return err
 		}
@@ -167,7 +215,8 @@ func (l *planner) repeatsNamedJob(ctx context.Context, staged *staged) (bool, er
 		return false, err
 	}
 	sameFile := func(a, b plan.Incoming) bool { return a.File == b.File }
-	repeated := slices.EqualFunc(staged.partitions, record.Partitions, func(now, then *plan.Partition) bool {
+	loaded := slices.DeleteFunc(record.Partitions, func(part *plan.Partition) bool { return part.AtTop })
+	repeated := slices.EqualFunc(staged.partitions, loaded, func(now, then *plan.Partition) bool {
 		return now.From == then.From && slices.EqualFunc(now.New, then.New, sameFile)
 	})
 	if repeated {

@@ -3,7 +3,6 @@ package load
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,65 +16,23 @@ import (
 	"github.com/s3mover/s3mover/store"
 )
 
-// sparkBucketPattern matches the names in which Spark writes a bucket's number.
-var sparkBucketPattern = regexp.MustCompile(`_\d{5}\.c\d{3}`)
-
-// findRegistered points each partition that the catalog knows at its location there.
-func (l *planner) findRegistered(ctx context.Context, p *plan.Plan) error {
-	table := l.env.Table
-	if table == nil {
-		return nil
-	}
-	p.Catalog = table.Reference
-	if len(table.Definition.Columns) == 0 {
-		return nil
-	}
-	found, err := table.Locations(ctx, plan.Names(p.Partitions))
-	if err != nil {
-		return err
-	}
-	keys := make([]string, len(p.Partitions))
-	for i, part := range p.Partitions {
-		at, known := found[part.Name()]
-		switch spelled, rest := partition.Split(at.Rel(l.table)); {
-		case !known:
-			part.Registration = plan.Add
-		case l.table.Contains(at) && rest == "" && spelled.Name() == part.Name():
-			part.Dir = format.Bytes(spelled)
-		case at.Contains(l.table) || at.Overlaps(p.Trash) || at.Overlaps(l.staging):
-			return fmt.Errorf("the catalog has %s at %s, which holds the table, "+
-				"or overlaps its trash or the staging directory", part.Name(), at)
-		default:
-			part.At = &at
-		}
-		keys[i] = p.DirOf(part).Key
-	}
-	// The trash keeps files by key, so not even two buckets may share one.
-	slices.Sort(keys)
-	for i := 1; i < len(keys); i++ {
-		if strings.HasPrefix(keys[i], keys[i-1]) {
-			return fmt.Errorf("two of the partitions share the directory %s in the catalog; "+
-				"load them one at a time", keys[i-1])
-		}
-	}
-	return nil
-}
-
 // listPartitions lists just the partitions that the load changes, and decides the fate of their files.
 func (l *planner) listPartitions(ctx context.Context, p *plan.Plan, sample tableSample) error {
 	speller := &speller{files: l.env.Files, table: l.table, tableLevels: sample.path.Segments()}
 	bucketed := l.env.Table != nil && l.env.Table.Definition.IsBucketed()
 	var notFiles transfer.Memo[store.Location, struct{}]
-	return l.env.EachDirectory(ctx, len(p.Partitions), func(ctx context.Context, i int) error {
+	staged := make(map[partition.Path]bool, len(p.Partitions))
+	for _, part := range p.Partitions {
+		staged[partition.Path(part.Dir)] = true
+	}
+	return l.env.EachDirectory(ctx, len(p.Partitions), func(ctx context.Context, i int) (err error) {
 		part := p.Partitions[i]
+		var found contents
 		if l.env.Table == nil || part.Registration == plan.Add {
-			path, err := speller.resolve(ctx, partition.Path(part.Dir))
-			if err != nil {
-				return err
-			}
-			part.Dir = format.Bytes(path)
+			found, err = l.listUnregistered(ctx, p, part, speller, staged)
+		} else {
+			found, err = l.listPartition(ctx, p, part)
 		}
-		found, err := l.listPartition(ctx, p, part)
 		if err != nil {
 			return err
 		}
@@ -87,18 +44,73 @@ func (l *planner) listPartitions(ctx context.Context, p *plan.Plan, sample table
 		defer part.Compact()
 		part.Temporaries = found.temporaries
 		if p.Overwrite {
-			part.Old = withChecksums(found.visible, found.checksums, part.New)
+			part.Old = append(withChecksums(found.visible, found.checksums, part.New), found.summaries...)
+			slices.SortFunc(part.Old, plan.ByName)
 			return nil
 		}
-		part.Kept = found.visible
+		part.Old, part.Kept = found.summaries, found.visible
 		return renameCollisions(part, p.DirOf(part), bucketed)
 	})
+}
+
+// listUnregistered is listPartition for one that no catalog places. It first finds the directory that
+// the table has for the same values. The paths in staged are those of all the load's partitions.
+func (l *planner) listUnregistered(
+	ctx context.Context, p *plan.Plan, part *plan.Partition, speller *speller, staged map[partition.Path]bool,
+) (contents, error) {
+	path := partition.Path(part.Dir)
+	if table := l.env.Table; table != nil {
+		path = l.types.Respell(path, func(level int) bool { return table.Definition.Projects() || speller.pads(level) })
+	}
+	path, err := speller.resolve(ctx, path)
+	if err != nil {
+		return contents{}, err
+	}
+	found, err := l.listAt(ctx, p, part, path)
+	if err != nil || len(found.visible) > 0 {
+		return found, err
+	}
+	lookalikes, err := speller.lookalikes(ctx, path)
+	if err != nil {
+		return found, err
+	}
+	for _, other := range lookalikes {
+		same := l.normalOf(other) == l.normalOf(path)
+		// The catalog's types tell two values apart, and so does a writer that wrote both.
+		if !same && (l.env.Table != nil || staged[other]) {
+			continue
+		}
+		sample, err := l.sampleTable(ctx, string(other))
+		switch {
+		case err != nil:
+			return found, err
+		case sample.file == "":
+		case same:
+			return l.listAt(ctx, p, part, other)
+		default:
+			return found, badStaging(fmt.Errorf("%s would go beside %s, which is the same partition unless its "+
+				"values are text; rename the staged directory to match, or give --table so that the types decide",
+				p.SourceOf(part), l.table.Join(string(other))))
+		}
+	}
+	return found, nil
+}
+
+func (l *planner) listAt(
+	ctx context.Context, p *plan.Plan, part *plan.Partition, dir partition.Path,
+) (contents, error) {
+	part.Dir = format.Bytes(dir)
+	if l.env.Table != nil {
+		part.Place(dir, l.types.NameOf(dir))
+	}
+	return l.listPartition(ctx, p, part)
 }
 
 // contents is what a partition's directory holds.
 type contents struct {
 	// visible are the files that readers see, and checksums Hadoop's for them.
 	visible, checksums []plan.File
+	summaries          []plan.File
 	temporaries        []store.Object
 }
 
@@ -128,6 +140,8 @@ func (l *planner) listPartition(ctx context.Context, p *plan.Plan, part *plan.Pa
 				nested = append(nested, table)
 			case hidden == name && object.IsTemporary():
 				found.temporaries = append(found.temporaries, object)
+			case isSummary(name):
+				found.summaries = append(found.summaries, plan.FileOf(object, dir))
 			case hidden == name && strings.HasSuffix(name, ".crc"):
 				found.checksums = append(found.checksums, plan.FileOf(object, dir))
 			}
@@ -192,40 +206,5 @@ func withChecksums(old, checksums []plan.File, incoming []plan.Incoming) []plan.
 	for _, file := range incoming {
 		stale[partition.ChecksumName(string(file.Name))] = true
 	}
-	old = append(old, slices.DeleteFunc(checksums, func(file plan.File) bool { return !stale[string(file.Name)] })...)
-	slices.SortFunc(old, plan.ByName)
-	return old
-}
-
-// renameCollisions gives each top-level file or directory whose name is taken
-// the lowest free _copy_N, one after another, as Hive does.
-func renameCollisions(part *plan.Partition, dir store.Location, bucketed bool) error {
-	if len(part.Kept) == 0 {
-		return nil
-	}
-	taken := map[string]bool{}
-	for _, file := range part.Kept {
-		top, _, _ := strings.Cut(string(file.Name), "/")
-		taken[top] = true
-	}
-	given := map[string]string{}
-	for i, file := range part.New {
-		top, _, _ := strings.Cut(string(file.Name), "/")
-		if given[top] == "" {
-			given[top] = top
-			for n := 1; taken[given[top]]; n++ {
-				given[top] = partition.CopyName(top, n)
-			}
-			taken[given[top]] = true
-		}
-		if given[top] == top {
-			continue
-		}
-		if bucketed || sparkBucketPattern.MatchString(top) {
-			return badStaging(fmt.Errorf("%s exists, and its name carries a bucket number, "+
-				"so the new file cannot be renamed; write it under another name", dir.Join(top)))
-		}
-		part.New[i].ArriveAs(format.Bytes(given[top])+file.Name[len(top):], "")
-	}
-	return nil
+	return append(old, slices.DeleteFunc(checksums, func(file plan.File) bool { return !stale[string(file.Name)] })...)
 }

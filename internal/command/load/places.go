@@ -27,7 +27,8 @@ func (l *planner) checkPlaces(ctx context.Context) error {
 	if !l.table.Contains(l.staging) || l.table == l.staging {
 		return l.env.Files.CheckApart(ctx, l.staging, l.table)
 	}
-	if hidden := partition.HiddenPart(l.staging.Rel(l.table)); hidden == "" || strings.HasSuffix(hidden, lease.DirName) {
+	hidden := partition.HiddenPart(l.staging.Rel(l.table))
+	if hidden == "" || strings.HasSuffix(hidden, lease.DirName) {
 		return fmt.Errorf("the staging directory %s lies inside the table, where readers see it; "+
 			"move it out, or under a name that starts with _ or a dot", l.staging)
 	}
@@ -60,7 +61,8 @@ func (l *planner) checkNotPartition(ctx context.Context, staged *staged) error {
 	table, below := partition.TableOf(l.staging)
 	path, _ := partition.Split(below)
 	isStatic := func(column string) bool { return slices.Contains(l.static.Columns(), column) }
-	if staged.succeeded || partition.HiddenPart(below) != "" || !slices.ContainsFunc(path.Columns(), isStatic) {
+	namedForColumn := slices.ContainsFunc(path.Columns(), isStatic)
+	if staged.writer.Succeeded() || partition.HiddenPart(below) != "" || !namedForColumn {
 		return nil
 	}
 	unless := fmt.Sprintf("; a writer's own output would have a %s", partition.SuccessFile)

@@ -12,6 +12,7 @@ import (
 	"github.com/s3mover/s3mover/internal/format"
 	"github.com/s3mover/s3mover/internal/layout"
 	"github.com/s3mover/s3mover/internal/partition"
+	"github.com/s3mover/s3mover/internal/unfinished"
 	"github.com/s3mover/s3mover/store"
 )
 
@@ -21,17 +22,13 @@ type staged struct {
 	// partitions have From and New set. Only those with a visible file are here.
 	partitions []*plan.Partition
 	discards   []plan.Incoming
-	// spellings maps each partition's canonical path to the one that staging uses.
-	spellings map[partition.Path]partition.Path
-	// unfinished is a file that a writer has not committed, if there is one.
-	unfinished string
-	succeeded  bool
+	writer     unfinished.Watch
 	files      int
 }
 
 // scanStaging lists the staging directory, once no move is filling or emptying it.
 func (l *planner) scanStaging(ctx context.Context) (*staged, error) {
-	s := &staged{dir: l.staging, spellings: map[partition.Path]partition.Path{}}
+	s := &staged{dir: l.staging}
 	var claimed []store.Location
 	for page, err := range l.env.Files.Walk(ctx, store.Query{Prefix: l.staging}) {
 		if err != nil {
@@ -58,6 +55,7 @@ func (s *staged) add(object store.Object) error {
 	if kind := layout.FormatOf(key); kind != "" {
 		return fmt.Errorf("the staging directory is %s, whose files mean nothing without its metadata", kind)
 	}
+	s.writer.Add(key)
 	hidden := partition.HiddenPart(key)
 	switch {
 	case partition.IsMarker(object):
@@ -69,8 +67,6 @@ func (s *staged) add(object store.Object) error {
 		return s.addHidden(object, key, hidden)
 	case object.Unreadable != nil:
 		return object.Unreadable
-	case strings.HasSuffix(key, "._COPYING_"):
-		return errors.New("a copy is still writing this file; load when it has finished, or delete the file")
 	case object.IsDir():
 		return errors.New("this is named like a directory but has content, which readers would miss")
 	}
@@ -92,13 +88,10 @@ func (s *staged) addHidden(object store.Object, key, hidden string) error {
 	isDir := strings.HasSuffix(hidden, "/")
 	isChecksum := strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".crc")
 	switch {
-	case isDir && name == "_temporary":
-		s.unfinished = key
 	case isDir && strings.HasPrefix(name, "_") && strings.Contains(name, "="):
 		return errors.New("a partition column that starts with _ is hidden to Hive, " +
 			"so its rows would be left out; rename the column")
 	case !isDir && (name == partition.SuccessFile || isChecksum):
-		s.succeeded = s.succeeded || key == partition.SuccessFile
 		s.discards = append(s.discards, plan.IncomingOf(object, s.dir))
 	}
 	return nil
@@ -118,30 +111,26 @@ func (s *staged) partitionAt(path partition.Path) (*plan.Partition, error) {
 		}
 		last.Compact()
 	}
-	if err := path.Check(); err != nil {
+	if err := path.Filled().Check(); err != nil {
 		return nil, err
 	}
 	path = partition.Path(strings.Clone(string(path)))
-	if other, seen := s.spellings[path.Canonical()]; seen {
-		return nil, fmt.Errorf("%s and %s are two spellings of one partition; merge them", other, path)
-	}
-	s.spellings[path.Canonical()] = path
 	s.partitions = append(s.partitions, &plan.Partition{From: format.Bytes(path)})
 	return s.partitions[len(s.partitions)-1], nil
 }
 
 // checkComplete refuses the output of a writer that has not finished.
 func (s *staged) checkComplete(requireSuccess bool) error {
-	switch {
-	case s.succeeded:
-		return nil
-	case s.unfinished != "":
-		return badStaging(fmt.Errorf("%s: it has %s and no %s, so its writer failed or is still running",
-			s.dir, s.unfinished, partition.SuccessFile))
-	case requireSuccess:
+	var signs offenders
+	for _, sign := range s.writer.Signs() {
+		signs.add("%s is a work file of %s", s.dir.Join(sign.Key), sign.Writer)
+	}
+	err := signs.refusal("the writer failed or is still writing, so wait for it, run it again, " +
+		"or delete what you know to be left over")
+	if err == nil && requireSuccess && !s.writer.Succeeded() {
 		return badStaging(fmt.Errorf("%s: it has no %s, which --require-success demands", s.dir, partition.SuccessFile))
 	}
-	return nil
+	return err
 }
 
 func describeColumns(columns []string) string {

@@ -44,8 +44,9 @@ func (l *planner) probeFormat(ctx context.Context, dir store.Location, start str
 // tableSample is one data file of a table, a partitioned one if any was seen.
 type tableSample struct {
 	// file is its key below the table; empty if the table has no data.
-	file string
-	path partition.Path
+	file   string
+	path   partition.Path
+	object store.Object
 }
 
 // sampleTable reads the keys with some start until a page has shown a visible file, leaping over hidden directories.
@@ -65,7 +66,7 @@ func (l *planner) sampleTable(ctx context.Context, start string) (sample tableSa
 				return sample, err
 			}
 			if path, _ := partition.Split(key); sample.file == "" || sample.path == "" && path != "" {
-				sample = tableSample{key, path}
+				sample = tableSample{key, path, object}
 			}
 		}
 		if sample.file != "" || page.Next == nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/s3mover/s3mover/internal/engine/job"
+	"github.com/s3mover/s3mover/internal/engine/lease"
 	"github.com/s3mover/s3mover/internal/engine/plan"
 	"github.com/s3mover/s3mover/store"
 	"github.com/s3mover/s3mover/trash"
@@ -182,4 +183,22 @@ func WasLoaded(ctx context.Context, env *job.Env, dir store.Location) (bool, err
 	return slices.ContainsFunc(listing.Entries, func(entry trash.Entry) bool {
 		return entry.Table == dir && entry.Kind == string(job.Load) && entry.State != trash.Reverted
 	}), err
+}
+
+// Table is job.Env.DestinationTable for a command that follows earlier jobs. A directory
+// under a path such as env=prod/ is a table too, if jobs have treated it as one.
+func Table(ctx context.Context, env *job.Env) (table store.Location, below string, _ error) {
+	table, below = env.DestinationTable()
+	if below == "" || env.Table != nil {
+		return table, below, nil
+	}
+	dir := env.Destination.Dir()
+	isTable, err := env.Files.Exists(ctx, dir.Join(lease.DirName))
+	if !isTable && err == nil {
+		isTable, err = WasLoaded(ctx, env, dir)
+	}
+	if isTable {
+		return dir, "", err
+	}
+	return table, below, err
 }

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/s3mover/s3mover/internal/command/lookup"
 	"github.com/s3mover/s3mover/internal/engine/job"
 	"github.com/s3mover/s3mover/internal/engine/lease"
 	"github.com/s3mover/s3mover/internal/engine/plan"
 	"github.com/s3mover/s3mover/internal/engine/txn"
 	"github.com/s3mover/s3mover/internal/format"
-	"github.com/s3mover/s3mover/internal/partition"
 	"github.com/s3mover/s3mover/store"
 	"github.com/s3mover/s3mover/trash"
 )
@@ -27,7 +27,10 @@ type recovery struct {
 
 // Plan finds the tables that have jobs.
 func Plan(ctx context.Context, env *job.Env) (job.Work, error) {
-	dir, _ := partition.TableOf(env.Destination)
+	dir, _, err := lookup.Table(ctx, env)
+	if err != nil {
+		return nil, err
+	}
 	r := &recovery{env: env, session: txn.NewRecovery(env), dir: dir}
 	tables := []store.Location{dir}
 	if !env.Request.Routine {
@@ -45,7 +48,7 @@ func Plan(ctx context.Context, env *job.Env) (job.Work, error) {
 	for _, table := range tables {
 		r.gates = append(r.gates, r.session.GateWith(options, table))
 	}
-	err := env.EachDirectory(ctx, len(r.gates), func(ctx context.Context, i int) error {
+	err = env.EachDirectory(ctx, len(r.gates), func(ctx context.Context, i int) error {
 		return r.gates[i].Watch().Look(ctx)
 	})
 	if err != nil {

@@ -3,6 +3,7 @@ package remove
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/s3mover/s3mover/internal/engine/plan"
 	"github.com/s3mover/s3mover/internal/engine/txn"
 	"github.com/s3mover/s3mover/internal/format"
+	"github.com/s3mover/s3mover/internal/partition"
 	"github.com/s3mover/s3mover/store"
 	"github.com/s3mover/s3mover/trash"
 )
@@ -25,6 +27,8 @@ type planner struct {
 	claim   lease.Claim
 	// target is a directory or one file.
 	target store.Location
+	// onlyMarker is set if the target is an empty directory that only a marker beside it stands for.
+	onlyMarker bool
 }
 
 // Plan checks a removal's arguments.
@@ -41,12 +45,42 @@ func Plan(ctx context.Context, env *job.Env) (job.Work, error) {
 	if inTrash && !env.Purges() {
 		return nil, fmt.Errorf("%s is in the trash already; use s3mover trash expunge, or --purge", target)
 	}
-	change := &txn.Change{Session: r.session, Concerns: r.claim, Check: r.check}
-	if target == r.claim.Table {
-		// The claim kept the directory from going with its files.
-		change.Tidy = func(ctx context.Context) error { return env.Files.PruneUpTo(ctx, target, target) }
+	return &txn.Change{Session: r.session, Concerns: r.claim, Check: r.check, Tidy: r.tidy}, nil
+}
+
+// tidy removes what stands for the directory once its files are gone.
+func (r *planner) tidy(ctx context.Context) error {
+	if r.target.IsDir() || r.onlyMarker {
+		marker, exists, err := r.findMarker(ctx)
+		if err != nil {
+			return err
+		}
+		if exists {
+			if err := r.env.Files.Delete(ctx, marker); err != nil {
+				return err
+			}
+		}
 	}
-	return change, nil
+	if r.target != r.claim.Table {
+		return nil
+	}
+	// The claim kept the directory from going with its files.
+	return r.env.Files.PruneUpTo(ctx, r.target, r.target)
+}
+
+// findMarker returns the empty object NAME_$folder$ that EMR and older Hadoop put beside a directory.
+// One that the job may not see counts as absent.
+func (r *planner) findMarker(ctx context.Context) (_ store.Object, exists bool, _ error) {
+	at := r.target.WithKey(r.target.Bare().Key + partition.FolderSuffix)
+	permitted := r.env.Access.Permit(at) == nil && at.Check() == nil
+	if !permitted || r.target.Key == "" || r.env.Files.Traits(at).Directories {
+		return store.Object{}, false, nil
+	}
+	marker, exists, err := r.env.Files.Find(ctx, at)
+	if errors.Is(err, store.ErrDenied) {
+		return marker, false, nil
+	}
+	return marker, exists && partition.IsMarker(marker), err
 }
 
 // findTarget returns the source as a directory if it is one. If it is nothing,
@@ -90,8 +124,15 @@ func (r *planner) check(ctx context.Context) (*txn.Draft, error) {
 	if slices.ContainsFunc(page.Objects, r.covers) || page.Next != nil {
 		return &txn.Draft{Claim: r.claim, Fill: r.fill}, nil
 	}
+	_, r.onlyMarker, err = r.findMarker(ctx)
+	if err != nil {
+		return nil, err
+	}
 	if done, err := r.session.AdoptEarlier(ctx, table); done || err != nil {
 		return nil, err
+	}
+	if r.onlyMarker {
+		return nil, nil
 	}
 	// A removal that purges leaves no record, so the job that this one waited for has done its work.
 	if r.env.Purges() && r.session.Met(func(string) bool { return true }) {

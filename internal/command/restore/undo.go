@@ -21,8 +21,11 @@ import (
 )
 
 // PlanUndo checks an undo's arguments.
-func PlanUndo(_ context.Context, env *job.Env) (job.Work, error) {
-	table, below := partition.TableOf(env.Destination)
+func PlanUndo(ctx context.Context, env *job.Env) (job.Work, error) {
+	table, below, err := lookup.Table(ctx, env)
+	if err != nil {
+		return nil, err
+	}
 	if below != "" {
 		return nil, fmt.Errorf("undo reverts a whole load; name the table, %s", table)
 	}
@@ -37,6 +40,8 @@ type undoer struct {
 	env    *job.Env
 	load   trash.Entry
 	record *plan.Plan
+	// isLast is true if the table has had no job since the load.
+	isLast bool
 	// lineage is read only if an ETag has changed.
 	lineage func() (lineage, error)
 }
@@ -73,7 +78,7 @@ func checkUndo(ctx context.Context, env *job.Env, session *txn.Session, table st
 		return nil, fmt.Errorf("job %s cannot be undone: it ran with the trash off, and what it replaced is gone", load.Job)
 	}
 	later := found.Entries[slices.IndexFunc(found.Entries, func(entry trash.Entry) bool { return entry.Dir == load.Dir })+1:]
-	u := &undoer{env: env, load: *load, record: record}
+	u := &undoer{env: env, load: *load, record: record, isLast: len(later) == 0}
 	u.lineage = sync.OnceValues(func() (lineage, error) { return readLineage(ctx, env.Files, later) })
 	return &txn.Draft{Claim: lease.Claim{Table: table, Source: load.Dir, Scope: record.Scope}, Fill: u.fill}, nil
 }
@@ -90,13 +95,20 @@ func (u *undoer) fill(ctx context.Context, p *plan.Plan) error {
 	if err := publish.CheckLocations(ctx, u.env, u.record); err != nil {
 		return err
 	}
-	p.Partitions = make([]*plan.Partition, len(u.record.Partitions))
+	// A summary of the whole table would be stale after any later job, so then it stays in the trash.
+	if last := len(u.record.Partitions) - 1; last >= 0 && u.record.Partitions[last].AtTop && !u.isLast {
+		u.record.Partitions = u.record.Partitions[:last]
+	}
+	p.Partitions, p.Formats = make([]*plan.Partition, len(u.record.Partitions)), u.record.Formats
 	u.env.Report.Notice("undoing job %s, a load from %s at %s",
 		u.load.Job, u.record.Source, u.load.Closed.Format(time.DateTime+" MST"))
 	return u.env.EachDirectory(ctx, len(p.Partitions), func(ctx context.Context, i int) error {
 		loaded := u.record.Partitions[i]
 		from := format.Bytes(u.record.DirOf(loaded).Key)
-		part := &plan.Partition{Dir: loaded.Dir, At: loaded.At, From: from, Kept: loaded.Kept}
+		part := &plan.Partition{
+			Dir: loaded.Dir, At: loaded.At, From: from, Kept: loaded.Kept,
+			Named: loaded.Named, Before: loaded.After, After: loaded.Before, AtTop: loaded.AtTop,
+		}
 		if loaded.Registration == plan.Add {
 			part.Registration = plan.Drop
 		}
@@ -111,6 +123,9 @@ func (u *undoer) fill(ctx context.Context, p *plan.Plan) error {
 
 // added returns the files that the load added, if the partition is as the load left it.
 func (u *undoer) added(ctx context.Context, loaded *plan.Partition) ([]plan.File, error) {
+	if loaded.AtTop {
+		return nil, nil
+	}
 	dir := u.record.DirOf(loaded)
 	expected, isNew := map[format.Bytes]string{}, map[format.Bytes]bool{}
 	for _, file := range loaded.Kept {
@@ -173,7 +188,7 @@ func (u *undoer) replaced(ctx context.Context, loaded *plan.Partition) ([]plan.I
 		return nil, nil
 	}
 	dir := u.load.Holding(u.record.DirOf(loaded))
-	objects, err := u.env.Files.List(ctx, store.Query{Prefix: dir})
+	objects, err := u.env.Files.List(ctx, store.Query{Prefix: dir, Shallow: loaded.AtTop})
 	if err != nil {
 		return nil, err
 	}

@@ -20,18 +20,25 @@ func (e *Env) ResolveTable(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, below := partition.TableOf(table.Dir); below != "" {
-		return fmt.Errorf("%s is at %s, whose path has a column=value directory, "+
-			"and so cannot be told from a partition", name, table.Dir)
-	}
-	given, _ := partition.TableOf(e.Destination)
 	if e.Request.Destination == "" {
 		e.Destination = table.Dir
-	} else if given != table.Dir {
+	}
+	below := e.Destination.Dir().Rel(table.Dir)
+	if levels, _ := partition.Split(below); !table.Dir.Contains(e.Destination.Dir()) || below != "" && levels == "" {
+		given, _ := partition.TableOf(e.Destination)
 		return fmt.Errorf("the catalog has %s at %s, not %s; leave the location out", name, table.Dir, given)
 	}
 	e.Table = table
 	return nil
+}
+
+// DestinationTable cuts the destination into its table and what lies below. The catalog says
+// where a table starts. Without one, that is above the first column=value directory.
+func (e *Env) DestinationTable() (table store.Location, below string) {
+	if e.Table != nil {
+		return e.Table.Dir, e.Destination.Dir().Rel(e.Table.Dir)
+	}
+	return partition.TableOf(e.Destination)
 }
 
 // OpenStored returns the table that a stored plan on dir registers in. A plan is

@@ -68,6 +68,7 @@ type Summary struct {
 	Failed         int64    `json:"failed"`
 	Requests       int64    `json:"requests"`
 	Seconds        float64  `json:"seconds"`
+	Rows           int64    `json:"rows,omitempty"`
 	CatalogSeconds float64  `json:"catalog_seconds,omitempty"`
 	Added          int64    `json:"added,omitempty"`
 	Dropped        int64    `json:"dropped,omitempty"`

@@ -109,6 +109,7 @@ func (r *Reporter) Add(totals trash.Totals) {
 		s.Bytes += totals.Bytes
 		s.Partitions += totals.Partitions
 		s.Trashed += totals.Trashed
+		s.Rows += totals.Rows
 	})
 }
 

@@ -51,6 +51,10 @@ type Request struct {
 	Overwrite      bool              `json:"overwrite,omitempty"`
 	Partition      string            `json:"partition,omitempty"`
 	RequireSuccess bool              `json:"require_success,omitempty"`
+	Verify         bool              `json:"verify,omitempty"`
+	NoVerify       bool              `json:"no_verify,omitempty"`
+	MaxShrink      *float64          `json:"max_shrink,omitempty"`
+	Whole          bool              `json:"whole,omitempty"`
 	IfExists       IfExists          `json:"if_exists,omitempty"`
 	Include        []string          `json:"include,omitempty"`
 	Exclude        []string          `json:"exclude,omitempty"`
@@ -78,7 +82,7 @@ type Request struct {
 func (r Request) Options() []string {
 	r.Source, r.Destination, r.Settings = "", "", nil
 	var given map[string]any
-	encoded, _ := json.Marshal(r) // It has only strings and booleans.
+	encoded, _ := json.Marshal(r) // Only a number that is not finite fails, and that is refused anyway.
 	_ = json.Unmarshal(encoded, &given)
 	delete(given, "kind")
 	return slices.Sorted(maps.Keys(given))

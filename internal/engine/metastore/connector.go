@@ -65,7 +65,7 @@ func (c *Connector) Open(ctx context.Context, reference Reference) (*Table, erro
 		Definition: catalog.Table{Name: name}, Reference: Reference{reference.Address, name.String()},
 		catalog: connection, options: &options, guard: func() error { return nil },
 	}
-	if err := t.do(ctx, "read", t.readDefinition); err != nil {
+	if err := t.Refresh(ctx); err != nil {
 		return nil, err
 	}
 	if err := t.Definition.CheckPlain(); err != nil {

@@ -71,10 +71,13 @@ func (t *Table) Locations(ctx context.Context, names []string) (map[string]store
 }
 
 // NewPartition spells its location as the catalog does the table's: a metastore may know s3a:// but not s3://.
-func (t *Table) NewPartition(path partition.Path, parameters catalog.Parameters) catalog.Partition {
+func (t *Table) NewPartition(name string, path partition.Path, parameters catalog.Parameters) catalog.Partition {
 	location := strings.TrimSuffix(t.Definition.Location(), "/") + "/" + strings.TrimSuffix(string(path), "/")
-	return catalog.Partition{Name: path.Name(), Location: location, Parameters: parameters}
+	return catalog.Partition{Name: name, Location: location, Parameters: parameters}
 }
+
+// Refresh reads the Definition again.
+func (t *Table) Refresh(ctx context.Context) error { return t.do(ctx, "read", t.readDefinition) }
 
 func (t *Table) readDefinition(ctx context.Context) error {
 	definition, err := t.catalog.Table(ctx, t.Definition.Name)
@@ -139,9 +142,14 @@ func (t *Table) Add(ctx context.Context, partitions []catalog.Partition) error {
 	return writeAll(ctx, t, "add partitions to", partitions, t.catalog.Add)
 }
 
-// Alter stores the parameters of partitions that Read gave.
+// Alter stores the parameters and formats of partitions that Read gave.
 func (t *Table) Alter(ctx context.Context, partitions []catalog.Partition) error {
 	return writeAll(ctx, t, "update partitions of", partitions, t.catalog.Alter)
+}
+
+// DropColumnStatistics deletes those of the named partitions. An unpartitioned table has one, whose name is empty.
+func (t *Table) DropColumnStatistics(ctx context.Context, names []string) error {
+	return writeAll(ctx, t, "delete column statistics of", names, t.catalog.DropColumnStatistics)
 }
 
 // Drop forgets partitions, and leaves their files.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/s3mover/s3mover/catalog"
 	"github.com/s3mover/s3mover/internal/engine/job"
 	"github.com/s3mover/s3mover/internal/engine/lease"
 	"github.com/s3mover/s3mover/internal/engine/metastore"
@@ -56,6 +57,10 @@ type Header struct {
 	Undoes string `json:"undoes,omitempty"`
 	// Catalog is the table in which the job registers its partitions, if it does.
 	Catalog metastore.Reference `json:"catalog,omitzero"`
+	// Formats are those that the partitions' Facts refer to.
+	Formats []catalog.Format `json:"formats,omitempty"`
+	// Rows is the number in the new files, if all of them were counted.
+	Rows int64 `json:"rows,omitempty"`
 }
 
 // Registration is whether a job brings a partition into the catalog, takes it out, or ("") finds it there.
@@ -110,24 +115,19 @@ type Partition struct {
 	// At is where the catalog has the partition, if not at Dir.
 	At           *store.Location `json:"at,omitempty"`
 	Registration Registration    `json:"registration,omitempty"`
+	// Named is its name in the catalog, if Hive would not read that from Dir.
+	Named format.Bytes `json:"name,omitempty"`
+	// Before and After describe its files without and with the job.
+	Before Facts `json:"before,omitzero"`
+	After  Facts `json:"after,omitzero"`
+	// AtTop marks no partition, but the change to the hidden files at the top of a partitioned table.
+	AtTop bool `json:"top,omitempty"`
 	// Old files leave the table, New ones enter it, and Kept ones stay as they are.
 	Old  []File     `json:"-"`
 	New  []Incoming `json:"-"`
 	Kept []File     `json:"-"`
 	// Temporaries are the unfinished files of killed processes. They are not stored, since a rerun looks for itself.
 	Temporaries []store.Object `json:"-"`
-}
-
-// Name returns the partition's name in a catalog.
-func (p *Partition) Name() string { return partition.Path(p.Dir).Name() }
-
-// Names returns the Name of each.
-func Names(parts []*Partition) []string {
-	names := make([]string, len(parts))
-	for i, part := range parts {
-		names[i] = part.Name()
-	}
-	return names
 }
 
 // HasOld reports whether any file leaves the table.
@@ -166,6 +166,9 @@ func (p *Plan) check(passes func(store.Location) error) error {
 		dir, source := p.DirOf(part), p.SourceOf(part)
 		if !dir.IsDir() || !source.IsDir() {
 			return errors.New("a partition is not a directory")
+		}
+		if !p.allows(part.Before) || !p.allows(part.After) {
+			return errors.New("a partition has a negative row count, or a format that the plan lacks")
 		}
 		for _, file := range part.Old {
 			if err := checkFile(file, dir, passes); err != nil {

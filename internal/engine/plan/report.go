@@ -11,7 +11,7 @@ import (
 
 // Totals returns what the job will have done.
 func (p *Plan) Totals() trash.Totals {
-	var totals trash.Totals
+	totals := trash.Totals{Rows: p.Rows}
 	policy := p.Policy()
 	for _, part := range p.Partitions {
 		if policy.WholePartitions && strings.Contains(string(part.Dir), "=") {

@@ -39,6 +39,9 @@ func (r *registrar) register() error {
 	r.begun = true
 	table = table.Guarded(r.task.Lease.Files().MayWrite)
 	if len(table.Definition.Columns) == 0 {
+		if err := r.dropColumnStatistics(table, []string{""}); err != nil {
+			return err
+		}
 		return r.withCatalogLock(table, func(table *metastore.Table) error {
 			return table.Edit(r.ctx, func(p catalog.Parameters) catalog.Parameters {
 				return r.restate(p, r.plan.Partitions[0])
@@ -65,27 +68,43 @@ func (r *registrar) unregister() error {
 	return nil
 }
 
-// restate returns the parameters for a partition's files.
-func (r *registrar) restate(stored catalog.Parameters, part *plan.Partition) catalog.Parameters {
-	var count catalog.Statistics
-	add := func(file plan.File) {
-		if partition.HiddenPart(string(file.Name)) == "" && !file.IsMarker() {
-			count = count.Plus(catalog.Statistics{Files: 1, Bytes: file.Size})
-		}
-	}
-	for _, file := range part.Kept {
-		add(file)
-	}
+// factsOf returns those of the files that the partition now has.
+func (r *registrar) factsOf(part *plan.Partition) plan.Facts {
 	if r.plan.State == plan.Reverting {
-		for _, file := range part.Old {
-			add(file)
+		return part.Before
+	}
+	return part.After
+}
+
+// restate returns the parameters for a partition's files. A rollback keeps those that the job has not touched.
+func (r *registrar) restate(stored catalog.Parameters, part *plan.Partition) catalog.Parameters {
+	count := plan.Visible(part.Kept)
+	if r.plan.State == plan.Reverting {
+		count = count.Plus(plan.Visible(part.Old))
+		if rows, has := stored.Rows(); has && part.After.Rows != nil && rows == *part.After.Rows {
+			stored = stored.Cleared()
 		}
-		return stored.With(count)
+	} else {
+		count, stored = count.Plus(part.Incoming()), stored.Cleared()
 	}
-	for _, file := range part.New {
-		add(file.Loaded())
+	if rows := r.factsOf(part).Rows; rows != nil {
+		return stored.With(count).WithRows(*rows)
 	}
-	return stored.Cleared().With(count)
+	return stored.With(count)
+}
+
+// dropColumnStatistics deletes those of partitions whose files have changed. They only guide
+// planners, so a catalog that refuses, as for want of a permission, does not fail the job.
+func (r *registrar) dropColumnStatistics(table *metastore.Table, names []string) error {
+	if r.plan.State == plan.Reverting {
+		return nil
+	}
+	err := table.DropColumnStatistics(r.ctx, names)
+	if err == nil || store.Transient(err) || r.task.Lease.Files().MayWrite() != nil {
+		return err
+	}
+	r.env.Report.Notice("column statistics may be stale, so analyze the loaded partitions again: %v", err)
+	return nil
 }
 
 // registerPartitions returns how the table's total has changed.
@@ -96,11 +115,13 @@ func (r *registrar) registerPartitions(table *metastore.Table) (difference, erro
 	}
 	missing := map[string]*plan.Partition{}
 	for _, part := range r.plan.Partitions {
-		missing[part.Name()] = part
+		if !part.AtTop {
+			missing[part.Name()] = part
+		}
 	}
-	change := difference{known: !r.task.Registered && !reverting}
-	var dropped []string
-	err := table.Read(r.ctx, plan.Names(r.plan.Partitions), func(found []catalog.Partition) error {
+	change := newDifference(!r.task.Registered && !reverting)
+	var dropped, changed []string
+	err := table.Read(r.ctx, slices.Sorted(maps.Keys(missing)), func(found []catalog.Partition) error {
 		var altered []catalog.Partition
 		for _, p := range found {
 			part := missing[p.Name]
@@ -108,15 +129,19 @@ func (r *registrar) registerPartitions(table *metastore.Table) (difference, erro
 				continue // A metastore on MySQL may answer for another letter case.
 			}
 			delete(missing, p.Name)
-			change.count(p, -1)
+			change.count(p.Parameters, -1)
 			if part.Registration == leaving {
 				dropped = append(dropped, p.Name)
 				continue
 			}
-			stored := p.Parameters
-			p.Parameters = r.restate(stored, part)
-			change.count(p, 1)
-			if !maps.Equal(stored, p.Parameters) {
+			stored := p
+			p.Parameters = r.restate(stored.Parameters, part)
+			if number := r.factsOf(part).Format; number > 0 {
+				p.Format = r.plan.Formats[number-1]
+			}
+			change.count(p.Parameters, 1)
+			changed = append(changed, p.Name)
+			if !maps.Equal(stored.Parameters, p.Parameters) || !stored.Format.Equal(p.Format) {
 				altered = append(altered, p)
 			}
 		}
@@ -125,11 +150,14 @@ func (r *registrar) registerPartitions(table *metastore.Table) (difference, erro
 	if err != nil {
 		return change, err
 	}
+	if err := r.dropColumnStatistics(table, changed); err != nil {
+		return change, err
+	}
 	var added []catalog.Partition
 	for _, name := range slices.Sorted(maps.Keys(missing)) {
 		if part := missing[name]; part.Registration != leaving && part.At == nil {
-			p := table.NewPartition(partition.Path(part.Dir), r.restate(nil, part))
-			change.count(p, 1)
+			p := table.NewPartition(name, partition.Path(part.Dir), r.restate(nil, part))
+			change.count(p.Parameters, 1)
 			added = append(added, p)
 		}
 	}

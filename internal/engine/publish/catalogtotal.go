@@ -16,12 +16,30 @@ const maxSummed = 1000
 type difference struct {
 	catalog.Statistics
 	known bool
+	// The same goes for rows.
+	rows      int64
+	rowsKnown bool
 }
 
-func (d *difference) count(p catalog.Partition, sign int64) {
-	stored, has := p.Parameters.Statistics()
+func newDifference(known bool) difference { return difference{known: known, rowsKnown: known} }
+
+func (d *difference) count(parameters catalog.Parameters, sign int64) {
+	stored, has := parameters.Statistics()
 	d.Statistics = d.Plus(catalog.Statistics{Files: sign * stored.Files, Bytes: sign * stored.Bytes})
 	d.known = d.known && has
+	rows, hasRows := parameters.Rows()
+	d.rows, d.rowsKnown = d.rows+sign*rows, d.rowsKnown && hasRows
+}
+
+// storeIn returns a table's parameters with as much of the sum as is known.
+func (d *difference) storeIn(stored catalog.Parameters) catalog.Parameters {
+	switch {
+	case !d.known:
+		return stored.Cleared()
+	case !d.rowsKnown || d.rows < 0 || d.Files == 0:
+		return stored.Cleared().With(d.Statistics)
+	}
+	return stored.Cleared().With(d.Statistics).WithRows(d.rows)
 }
 
 // withCatalogLock keeps the loads of other partitions from editing the table's own row at the same time.
@@ -51,13 +69,11 @@ func (r *registrar) registerTotal(table *metastore.Table, change difference) err
 	}
 	err = table.Edit(r.ctx, func(p catalog.Parameters) catalog.Parameters {
 		// Only the first attempt adjusts: a later one may be reading that one's result.
-		if stored, has := p.Statistics(); has && change.known {
-			total, change.known = difference{stored.Plus(change.Statistics), true}, false
+		if change.known {
+			total, change.known = change, false
+			total.count(p, 1)
 		}
-		if !total.known {
-			return p.Cleared()
-		}
-		return p.Cleared().With(total.Statistics)
+		return total.storeIn(p)
 	})
 	if !total.known && err == nil {
 		r.env.Report.Notice("the total size of %s is not known, so the catalog has none; s3mover stat --update sets it",
@@ -67,10 +83,10 @@ func (r *registrar) registerTotal(table *metastore.Table, change difference) err
 }
 
 func sumPartitions(ctx context.Context, table *metastore.Table, names []string) (difference, error) {
-	total := difference{known: true}
+	total := newDifference(true)
 	err := table.Read(ctx, names, func(found []catalog.Partition) error {
 		for _, p := range found {
-			total.count(p, 1)
+			total.count(p.Parameters, 1)
 		}
 		return nil
 	})
