@@ -45,6 +45,25 @@ func TestTheReadmeShowsRealOutput(t *testing.T) {
 	}
 }
 
+func TestTheQuickStartCanBePasted(t *testing.T) {
+	t.Parallel()
+	_, readme := inRepository(t, "README.md")
+	_, section, _ := strings.Cut(readme, "## Quick start")
+	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, 2)
+	require.Len(t, blocks, 2)
+	sh := clitest.New(t)
+
+	local := runDocumented(sh, "set -e\n"+blocks[0][1])
+	require.Zero(t, local.Code, local.Log)
+	assert.Regexp(t, `(?s)^loaded 2 files.*\nnew\nmore\nput back 1 file.*\nold\n$`, local.Out)
+
+	// The test has a store already.
+	script := regexp.MustCompile(`(?m)^(minio|export) .*$`).ReplaceAllString(blocks[1][1], "")
+	bucket := runDocumented(sh, "set -e\n"+script)
+	require.Zero(t, bucket.Code, bucket.Log)
+	assert.Contains(t, bucket.Out, "/warehouse/visits/day=1/part-0\n")
+}
+
 func TestEveryDocumentedCommandRuns(t *testing.T) {
 	t.Parallel()
 	pages, err := filepath.Glob("../docs/*.md")
