@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -41,6 +42,19 @@ func (p *Printer) Decouple() {
 	p.resultBacklog, p.messageBacklog = newBacklog(p.stdout), newBacklog(p.stderr)
 	p.results.Reset(p.resultBacklog)
 	p.messages = p.messageBacklog
+	if sameFile(p.stdout, p.stderr) {
+		// As after 2>&1: one backlog keeps the two in order, until the results are closed.
+		p.messages = p.resultBacklog
+	}
+}
+
+func sameFile(a, b io.Writer) bool {
+	describe := func(stream io.Writer) os.FileInfo {
+		file, _ := stream.(*os.File)
+		info, _ := file.Stat() // It is nil for anything but an open file.
+		return info
+	}
+	return os.SameFile(describe(a), describe(b))
 }
 
 // Messages returns the stream of messages, for a service's log. It is safe for concurrent use.
@@ -52,6 +66,7 @@ func (p *Printer) CloseResults(ctx context.Context) error {
 	p.keepError(p.results.Flush())
 	if p.resultBacklog != nil {
 		p.keepError(p.resultBacklog.close(ctx))
+		p.messages = p.messageBacklog
 	}
 	return p.err
 }
