@@ -204,8 +204,9 @@ func TestCancelRollsALoadBack(t *testing.T) {
 
 // varying is what differs between two runs of one command.
 var varying = regexp.MustCompile(strings.Join([]string{
-	`b-\w{12}`,       // a bucket
+	`b-\w{12}`,        // a bucket
 	`\d{12}-[\w.@-]+`, // a trash entry
+	`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d`,
 	`job [\w-]+`, `"job":"[\w-]*"`,
 	`[\d.]+ s, \d+ requests`, `"requests":\d+,"seconds":[\d.]+`,
 }, "|"))

@@ -100,7 +100,8 @@ func TestTheDaemonLooksAfterItsTables(t *testing.T) {
 
 	next := version("next", 2, 2)
 	sh.Seed("stage/", next)
-	killed, _ := startAndSignal(sh, 7, syscall.SIGKILL, "load", "--overwrite", "S3:stage", "S3:wh/t")
+	direct := []string{"load", "--overwrite", "--set", "fs.trash.interval=2s", "S3:stage", "S3:wh/t"}
+	killed, _ := startAndSignal(sh, 7, syscall.SIGKILL, direct...)
 	require.Equal(t, -1, killed.Wait().Code)
 	sh.Eventually("the dead job is finished and the trash expires", func() bool {
 		return len(keys(sh, "")) == len(next)

@@ -59,16 +59,17 @@ func TestPrometheusHasDataForEveryPanel(t *testing.T) {
 		return len(reply.Data.Result) > 0
 	}
 
-	sh.Eventually("the first scrape", func() bool { return hasData("up == 1") })
+	// On a busy machine a scrape can time out, which blanks every gauge until the next.
+	awaitData := func(query string) { sh.Eventually(query, func() bool { return hasData(query) }) }
+
+	awaitData("up == 1")
 	for i := range 3 {
 		sh.Seed(fmt.Sprint("stage", i, "/"), version(fmt.Sprint(i), 5, 4))
 		d.Ends(d.Submit(job(sh, "load", fmt.Sprint("S3:stage", i), "S3:wh/t", `"overwrite":true`)), "succeeded")
 	}
-	sh.Eventually("a scrape of the totals", func() bool {
-		return hasData(`sum(s3mover_objects_total) == 60
-			and sum(s3mover_trashed_objects_total) == 40
-			and sum(s3mover_partitions_total) == 15`)
-	})
+	awaitData(`sum(s3mover_objects_total) == 60
+		and sum(s3mover_trashed_objects_total) == 40
+		and sum(s3mover_partitions_total) == 15`)
 
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
@@ -80,11 +81,11 @@ func TestPrometheusHasDataForEveryPanel(t *testing.T) {
 	for _, panel := range dashboard.Panels {
 		require.NotEmpty(t, panel.Targets)
 		for _, target := range panel.Targets {
-			assert.True(t, hasData(variables.Replace(target.Expr)), target.Expr)
+			awaitData(variables.Replace(target.Expr))
 		}
 	}
 	for _, metric := range regexp.MustCompile(`s3mover_\w+`).FindAllString(alerts, -1) {
-		assert.True(t, hasData(metric), metric)
+		awaitData(metric)
 	}
 	_, page := inRepository(t, "docs/metrics.md")
 	metricName := regexp.MustCompile(`# TYPE s3mover_(\w+)`)

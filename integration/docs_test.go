@@ -36,8 +36,7 @@ func TestTheReadmeShowsRealOutput(t *testing.T) {
 	session, _, _ = strings.Cut(session, "\n```")
 	steps, sh := strings.Split(session, "\n$ ")[1:], lake(t)
 	require.NotEmpty(t, steps)
-	clock := regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d`)
-	steady := func(text string) string { return clock.ReplaceAllString(varying.ReplaceAllString(text, "X"), "X") }
+	steady := func(text string) string { return varying.ReplaceAllString(text, "X") }
 	for _, step := range steps {
 		command, want, _ := strings.Cut(step, "\n")
 		result := runDocumented(sh, command)

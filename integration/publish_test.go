@@ -88,7 +88,8 @@ func TestLoadBetweenLocalAndS3(t *testing.T) {
 	assert.Equal(t, version("new", 2, 2), sh.Files("wh/t/"))
 	assert.NoDirExists(t, sh.Dir+"/out")
 
-	sh.Must("load", "S3:wh/t", "local/t")
+	sh.Seed("stage/", version("new", 2, 2))
+	sh.Must("load", "S3:stage", "local/t")
 	local, err := testenv.ReadTree(sh.Dir + "/local/t")
 	require.NoError(t, err)
 	assert.Equal(t, version("new", 2, 2), local)

@@ -28,7 +28,7 @@ func TestTheTutorial(t *testing.T) {
 
 	varying := regexp.MustCompile(strings.Join([]string{
 		`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d`,
-		`\d{12}-[\w.-]+`, // a trash entry
+		`\d{12}-[\w.@-]+`, // a trash entry
 		`job \w{12}`,
 		`[\d.]+ (B|KiB)`,
 		`[\d.]+ s, \d+ requests`,

@@ -9,12 +9,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/s3mover/s3mover/mover"
+	"github.com/s3mover/s3mover/trash"
 )
 
 const (
 	tablesAtOnce = 8
-	// shortestLegacyKeep is the least that an expunge keeps an entry that records no expiry.
-	shortestLegacyKeep = 7 * 24 * time.Hour
 	// forgetMargin is how long after its last entry has expired a table is still looked after.
 	forgetMargin = 24 * time.Hour
 )
@@ -73,7 +72,8 @@ func (d *Daemon) expungeTables(ctx context.Context) error {
 		if err := d.runChore(ctx, mover.Job{Kind: mover.Expunge, Destination: table, Retention: keep}); err != nil {
 			return err
 		}
-		if time.Since(seen.Last)-forgetMargin < max(keep, shortestLegacyKeep) {
+		// An entry that records no expiry stays for the default time at least.
+		if time.Since(seen.Last)-forgetMargin < max(keep, trash.DefaultKeep) {
 			return nil
 		}
 		return d.state.forget(table, seen)

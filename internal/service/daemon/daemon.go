@@ -93,7 +93,7 @@ func Serve(ctx context.Context, config Config, log *slog.Logger) (err error) {
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	probes, err := host.ServeProbesWithReason(config.MetricsAddress, d.checkReady)
+	probes, err := host.ServeProbes(config.MetricsAddress, d.checkReady)
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ package process
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -74,18 +73,8 @@ func New(config mover.Config, log *slog.Logger) (*Process, error) {
 }
 
 // ServeProbes serves /metrics, /healthz and /readyz, and returns the address that it got.
-// The process is ready while ready returns true.
-func (p *Process) ServeProbes(address string, ready func() bool) (string, error) {
-	return p.ServeProbesWithReason(address, func() error {
-		if !ready() {
-			return errors.New("not taking jobs")
-		}
-		return nil
-	})
-}
-
-// ServeProbesWithReason is ServeProbes for a process that can say why it is not ready.
-func (p *Process) ServeProbesWithReason(address string, checkReady func() error) (string, error) {
+// checkReady returns why the process takes no jobs, or nil.
+func (p *Process) ServeProbes(address string, checkReady func() error) (string, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return "", fmt.Errorf("--metrics-listen: %w", err)

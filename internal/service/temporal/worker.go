@@ -55,7 +55,7 @@ func Work(ctx context.Context, config WorkerConfig, log *slog.Logger) error {
 	defer connected.Close()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	probes, err := host.ServeProbes(config.MetricsAddress, func() bool { return ctx.Err() == nil })
+	probes, err := host.ServeProbes(config.MetricsAddress, func() error { return context.Cause(ctx) })
 	if err != nil {
 		return err
 	}
