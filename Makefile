@@ -47,6 +47,7 @@ docs:
 # Each of these packages has one parser and its fuzz test.
 FUZZTIME := 1m
 fuzz:
-	for package in store catalog/hms internal/datafile internal/hivetype internal/flatxml internal/journal internal/partition internal/settings; do \
+	for package in store catalog/hms internal/datafile internal/hivetype internal/flatxml \
+		internal/engine/plan internal/partition internal/settings; do \
 		go test -run '^$$' -fuzz . -fuzztime $(FUZZTIME) ./$$package || exit; \
 	done

@@ -10,7 +10,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/s3mover/s3mover/internal/engine/transfer"
 	"github.com/s3mover/s3mover/mover"
 	"github.com/s3mover/s3mover/pool"
 	"github.com/s3mover/s3mover/store"
@@ -81,7 +80,7 @@ func (m *Metrics) registerRequestMetrics() {
 	wait := seconds("pool_queue_wait_seconds", "Time that requests waited for a worker.", 0.001)
 	m.queueSeconds = m.factory.NewHistogram(wait)
 
-	for _, operation := range transfer.Operations() {
+	for _, operation := range mover.Operations() {
 		m.requestSeconds.WithLabelValues(operation)
 		for _, err := range []error{nil, store.ErrNotFound, context.Canceled, store.ErrThrottled, store.ErrDenied} {
 			m.requests.WithLabelValues(operation, outcomeOf(err))

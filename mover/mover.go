@@ -59,7 +59,7 @@ type Monitor struct {
 
 // Attempt is one try of one request.
 type Attempt struct {
-	// Operation is list, stat, describe, read, write, copy, delete, begin, write_part, copy_part, complete or abort.
+	// Operation is one of Operations.
 	Operation string
 	// Queued is the time spent waiting for a worker, and Took the time with it.
 	Queued, Took time.Duration
@@ -67,6 +67,9 @@ type Attempt struct {
 	Retry bool
 	Err   error
 }
+
+// Operations lists the kinds of request, such as "list" and "copy_part".
+func Operations() []string { return transfer.Operations() }
 
 // Setting is one effective setting. Secrets are hidden.
 type Setting struct {

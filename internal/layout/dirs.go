@@ -6,7 +6,8 @@ import (
 	"github.com/s3mover/s3mover/internal/partition"
 )
 
-// DirCursor follows keys in order, and tells which directories each is the first key of. Its zero value is at the start.
+// DirCursor follows keys in order, and tells which directories each is the first key of.
+// Its zero value is at the start.
 type DirCursor struct{ last string }
 
 // Enter returns the directories above key, each ending in "/", that no earlier key was in.

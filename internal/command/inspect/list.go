@@ -46,7 +46,8 @@ func reportObject(report *job.Reporter, object store.Object) {
 	}
 	report.Add(trash.Totals{Objects: 1, Bytes: object.Size})
 	report.Emit(job.Event{
-		Type: job.Object, Location: object.String(), Size: object.Size, ETag: object.ETag, Modified: object.Modified.UTC(),
+		Type: job.Object, Location: object.String(),
+		Size: object.Size, ETag: object.ETag, Modified: object.Modified.UTC(),
 	})
 }
 

@@ -86,8 +86,8 @@ func (m *measurement) warnOfUnfinished(ctx context.Context) error {
 		case err != nil:
 			m.env.Report.Notice("a job is unfinished, so some partitions may hold a mix of old and new files: %v", err)
 		case stored.State != plan.Committed && stored.Claim().Conflicts(wanted):
-			m.env.Report.Notice("job %s is unfinished, so in %s the directories %s may hold a mix of old and new files; "+
-				"if it is dead, run s3mover recover", stored.Run, stored.Table, stored.DescribeScope())
+			m.env.Report.Notice("job %s is unfinished, so in %s the directories %s may hold a mix of old and "+
+				"new files; if it is dead, run s3mover recover", stored.Run, stored.Table, stored.DescribeScope())
 		}
 	}
 	return nil
@@ -109,7 +109,8 @@ func (m *measurement) measureRegistered(ctx context.Context) error {
 		return err
 	}
 	slices.Sort(names)
-	err = m.env.Table.Read(ctx, names, func(partitions []catalog.Partition) error { return m.measureSome(ctx, partitions) })
+	measure := func(partitions []catalog.Partition) error { return m.measureSome(ctx, partitions) }
+	err = m.env.Table.Read(ctx, names, measure)
 	if left := m.scan.Partitions; len(left) > 0 && err == nil {
 		m.env.Report.Notice("%d directories, such as %s, are not registered and were not counted; see s3mover repair",
 			len(left), slices.Min(slices.Collect(maps.Keys(left))))
@@ -162,7 +163,8 @@ func (m *measurement) Apply(ctx context.Context, table *metastore.Table) error {
 	if err != nil {
 		return err
 	}
-	return table.Edit(ctx, func(stored catalog.Parameters) catalog.Parameters { return stored.With(m.total.Statistics) })
+	withTotal := func(stored catalog.Parameters) catalog.Parameters { return stored.With(m.total.Statistics) }
+	return table.Edit(ctx, withTotal)
 }
 
 // Report implements txn.CatalogPlan.

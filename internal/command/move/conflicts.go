@@ -93,7 +93,8 @@ func (m *move) replaceConflicts(ctx context.Context, by carrier) error {
 	part := &plan.Partition{Dir: format.Bytes(to.Rel(claim.Table))}
 	for i, source := range conflicts {
 		target := m.targetOf(source.Location)
-		if err := errors.Join(existing[i].Unreadable, source.Unreadable, replacements.CheckTrashable(target)); err != nil {
+		err := errors.Join(existing[i].Unreadable, source.Unreadable, replacements.CheckTrashable(target))
+		if err != nil {
 			m.env.Report.Fail(source, fmt.Errorf("it cannot replace %s: %w", target, err))
 			continue
 		}

@@ -113,7 +113,8 @@ func (m *move) findEnds(ctx context.Context, sourceIsFile, destinationIsFile boo
 	return nil
 }
 
-// claimOn returns the claim on one end. That lies in the end's table or, if the job may not go there, in the end itself.
+// claimOn returns the claim on one end. That lies in the end's table or,
+// if the job may not go there, in the end itself.
 func (m *move) claimOn(end store.Location) lease.Claim {
 	claim := lease.On(end)
 	if m.env.Access.Permit(claim.Table) != nil {

@@ -39,7 +39,8 @@ type pass struct {
 	listing *transfer.Listing
 	targets *targets
 	dirs    layout.DirCursor
-	// covers holds the files, in the destination or on their way there, that are named like the start of the current key.
+	// covers holds the files, in the destination or on their way there,
+	// that are named like the start of the current key.
 	covers []string
 }
 
@@ -238,7 +239,8 @@ func (p *pass) plan(ctx context.Context, source store.Object, covered map[string
 	return next, err
 }
 
-// checkVisible refuses a key that would be hidden in the destination by a file named like its directory, or hide others.
+// checkVisible refuses a key that would be hidden in the destination by a file
+// named like its directory, or that would hide others.
 func (p *pass) checkVisible(key string, covered map[string]bool) error {
 	to := p.move.to
 	p.covers = slices.DeleteFunc(p.covers, func(name string) bool { return !strings.HasPrefix(key, name) })

@@ -45,7 +45,10 @@ func (m *move) stream(ctx context.Context, by carrier, feed feedFunc) error {
 	})
 }
 
-func (m *move) streamWith(ctx context.Context, by carrier, feed feedFunc, place func(context.Context, step) error) error {
+// placeFunc gives the source of a step its copy.
+type placeFunc func(context.Context, step) error
+
+func (m *move) streamWith(ctx context.Context, by carrier, feed feedFunc, place placeFunc) error {
 	s := &stream{move: m}
 	ctx, s.abort = context.WithCancelCause(ctx)
 	defer s.abort(nil)

@@ -87,7 +87,11 @@ func (t *targets) load(ctx context.Context, after string) error {
 
 func (t *targets) find(ctx context.Context, at store.Location) (store.Object, bool, error) {
 	justBefore := transfer.Listable(at.Key[:max(len(at.Key)-1, 0)])
-	if age := time.Since(t.loaded); age > pageLifetime || age > unconditionalLifetime && !t.files.Traits(at).Conditions {
+	lifetime := pageLifetime
+	if !t.files.Traits(at).Conditions {
+		lifetime = unconditionalLifetime
+	}
+	if time.Since(t.loaded) > lifetime {
 		if err := t.load(ctx, justBefore); err != nil {
 			return store.Object{}, false, err
 		}

@@ -115,7 +115,8 @@ func (r *restorer) checkNothingElse(ctx context.Context) error {
 		return err
 	case withdrawn.Contains(other):
 		return fmt.Errorf("job %s was rolled back, and its entry holds only new files that it took out of the table "+
-			"again; s3mover mv fetches them from %s, and naming an earlier job goes further back", r.from.Job, withdrawn)
+			"again; s3mover mv fetches them from %s, and naming an earlier job goes further back",
+			r.from.Job, withdrawn)
 	}
 	return fmt.Errorf("job %s took only files from outside %s, such as %s; s3mover undo brings them back",
 		r.from.Job, r.subject, other)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -58,9 +59,9 @@ func checkUndo(ctx context.Context, env *job.Env, session *txn.Session, table st
 	case err != nil:
 		return nil, err
 	case load == nil:
-		return nil, fmt.Errorf("%s has no load %s on record in %s; see s3mover trash list "+
+		return nil, fmt.Errorf("%s has no %s on record in %s; see s3mover trash list "+
 			"(a load is recorded under the path that the table had then)",
-			table, env.Request.Target, env.Access.TrashOf(table))
+			table, strings.TrimSpace("load "+env.Request.Target), env.Access.TrashOf(table))
 	case load.State != trash.Done:
 		return nil, fmt.Errorf("job %s cannot be undone: its trash entry is %s", load.Job, load.State)
 	case txn.Undone(*load, found.Entries) && session.Finished() != nil:
@@ -75,9 +76,11 @@ func checkUndo(ctx context.Context, env *job.Env, session *txn.Session, table st
 		return nil, err
 	}
 	if record.Purge && record.HasOld() {
-		return nil, fmt.Errorf("job %s cannot be undone: it ran with the trash off, and what it replaced is gone", load.Job)
+		return nil, fmt.Errorf("job %s cannot be undone: "+
+			"it ran with the trash off, and what it replaced is gone", load.Job)
 	}
-	later := found.Entries[slices.IndexFunc(found.Entries, func(entry trash.Entry) bool { return entry.Dir == load.Dir })+1:]
+	position := slices.IndexFunc(found.Entries, func(entry trash.Entry) bool { return entry.Dir == load.Dir })
+	later := found.Entries[position+1:]
 	u := &undoer{env: env, load: *load, record: record, isLast: len(later) == 0}
 	u.lineage = sync.OnceValues(func() (lineage, error) { return readLineage(ctx, env.Files, later) })
 	return &txn.Draft{Claim: lease.Claim{Table: table, Source: load.Dir, Scope: record.Scope}, Fill: u.fill}, nil
@@ -202,7 +205,8 @@ func (u *undoer) replaced(ctx context.Context, loaded *plan.Partition) ([]plan.I
 	}
 	for _, old := range loaded.Old {
 		if _, found := plan.Find(saved, old.Name); !found && !old.IsMarker() {
-			return nil, fmt.Errorf("job %s cannot be undone: the trash no longer has %s", u.load.Job, old.In(dir).Location)
+			missing := old.In(dir).Location
+			return nil, fmt.Errorf("job %s cannot be undone: the trash no longer has %s", u.load.Job, missing)
 		}
 	}
 	return saved, nil

@@ -130,7 +130,7 @@ func decodeClaim(data []byte) (claim Claim, _ error) {
 		return Claim{}, err
 	}
 	if claim.Millis <= 0 || claim.Millis > maxLength.Milliseconds() || !slices.IsSorted(claim.Scope) {
-		return Claim{}, format.Damaged(errors.New("its lease is not between 1 ms and 7 days, or its scope is not sorted"))
+		return Claim{}, format.Damaged(errors.New("its lease is not from 1 ms to 7 days, or its scope is not sorted"))
 	}
 	return claim, nil
 }

@@ -114,7 +114,8 @@ func (w *Watch) confirm(held *Lease) error {
 		return fmt.Errorf("%w: raise s3mover.lease.ttl", ErrLost)
 	}
 	for _, claim := range held.claims {
-		if slices.ContainsFunc(w.dirs, func(dir *controlDir) bool { return dir.table == claim.Table && !dir.showsOwn }) {
+		hides := func(dir *controlDir) bool { return dir.table == claim.Table && !dir.showsOwn }
+		if slices.ContainsFunc(w.dirs, hides) {
 			return fmt.Errorf("the store does not list %s, which it has just written; "+
 				"on MinIO, a file that is named like a directory above it has that effect", held.at(claim))
 		}

@@ -75,7 +75,8 @@ func (p *splitter) numberLine(page []store.Object) *numberLine {
 		digits := alphabet
 		// A place that has rolled over has shown its range: months end at 1x, not 9x.
 		if bounds, known := p.seen[i]; known && i > p.shared {
-			digits = slices.DeleteFunc(slices.Clone(alphabet), func(r rune) bool { return r < bounds[0] || r > bounds[1] })
+			outside := func(r rune) bool { return r < bounds[0] || r > bounds[1] }
+			digits = slices.DeleteFunc(slices.Clone(alphabet), outside)
 		}
 		if len(digits) > 0 {
 			line.places = append(line.places, place{i, digits})

@@ -18,7 +18,8 @@ func (g *Gate) Abandon(ctx context.Context, stored *plan.Stored, readable bool) 
 	if err := g.env.Access.PermitTable(table); err != nil {
 		return err
 	}
-	claim, remains := lease.WholeTable(table), "its plan cannot be read, so any partition may hold a mix of old and new files"
+	claim := lease.WholeTable(table)
+	remains := "its plan cannot be read, so any partition may hold a mix of old and new files"
 	if readable {
 		claim, remains = stored.Claim(), g.describeRemains(stored.Header)
 	}

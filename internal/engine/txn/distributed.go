@@ -34,7 +34,10 @@ func (c *Change) Split(ctx context.Context) (split Split, err error) {
 		if err != nil {
 			return coordinator.unfinished(err)
 		}
-		split.Reference = Reference{made.Table, made.Run, stored.ETag, encoded.Sections[0].Offset, len(encoded.Sections)}
+		split.Reference = Reference{
+			Table: made.Table, Run: made.Run, ETag: stored.ETag,
+			HeaderSize: encoded.Sections[0].Offset, Batches: len(encoded.Sections),
+		}
 		for _, section := range encoded.Sections {
 			split.Batches = append(split.Batches, Batch{Section: section, Files: plan.Work(made.Select(section))})
 		}

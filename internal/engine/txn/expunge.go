@@ -109,8 +109,8 @@ func (e *Expunge) expungeTable(ctx context.Context, table store.Location, entrie
 func (e *Expunge) unread(ctx context.Context, gate *Gate, claim lease.Claim, entries []Expired) ([]Expired, error) {
 	readers, err := gate.DeadJobs(ctx, claim)
 	return slices.DeleteFunc(entries, func(entry Expired) bool {
-		needed := slices.ContainsFunc(readers, func(reader *plan.Stored) bool { return entry.Dir.Overlaps(reader.Source) })
-		if needed {
+		needsIt := func(reader *plan.Stored) bool { return entry.Dir.Overlaps(reader.Source) }
+		if slices.ContainsFunc(readers, needsIt) {
 			e.Session.env.Report.Notice("%s stays: an unfinished job reads it; run s3mover recover %s",
 				entry.Dir, claim.Table)
 		}

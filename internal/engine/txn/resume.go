@@ -26,7 +26,8 @@ func (g *Gate) finishAll(ctx context.Context, dead []*plan.Stored, wanted []leas
 	s := g.session
 	for _, stored := range dead {
 		entry, err := g.Finish(ctx, stored)
-		sameSource := slices.ContainsFunc(wanted, func(claim lease.Claim) bool { return stored.Source.Overlaps(claim.Source) })
+		sharesSource := func(claim lease.Claim) bool { return stored.Source.Overlaps(claim.Source) }
+		sameSource := slices.ContainsFunc(wanted, sharesSource)
 		optional := stored.State == plan.Committed && !sameSource && ctx.Err() == nil && !format.Unreadable(err)
 		switch {
 		case err == nil:

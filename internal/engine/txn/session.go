@@ -118,7 +118,8 @@ func (s *Session) Earlier(ctx context.Context, table store.Location) (*trash.Ent
 	if !mayHaveRun && !s.Met(func(string) bool { return true }) {
 		return nil, nil
 	}
-	related, err := s.entries(ctx, table, func(name string) bool { return wasMet(name) || mayHaveRun && s.env.Owns(name) })
+	isRelated := func(name string) bool { return wasMet(name) || mayHaveRun && s.env.Owns(name) }
+	related, err := s.entries(ctx, table, isRelated)
 	if errors.Is(err, store.ErrDenied) && request.ID == "" {
 		return nil, nil
 	} else if err != nil {

@@ -65,7 +65,9 @@ func (w *worker) runJob(ctx workflow.Context, j mover.Job) (result, error) {
 		HeartbeatTimeout:      w.runner.Shared().Settings.LeaseTTL,
 		WaitForCancellation:   true,
 		DisableEagerExecution: true,
-		RetryPolicy:           &sdktemporal.RetryPolicy{MaximumAttempts: maxAttempts, MaximumInterval: 10 * time.Second},
+		RetryPolicy: &sdktemporal.RetryPolicy{
+			MaximumAttempts: maxAttempts, MaximumInterval: 10 * time.Second,
+		},
 	}}
 	err := workflow.SetQueryHandler(ctx, progressQuery, func() (progress, error) { return f.progress, nil })
 	if err != nil {
