@@ -32,8 +32,18 @@ func repairJob(add, drop bool) mover.Job {
 
 // register makes wh/t a table with the column p. Partitions map names to directories, and have stale row counts.
 func (w *world) register(partitions map[string]string, change func(*catalog.Table)) {
-	stale := catalog.Parameters{"owner": "etl", "numRows": "42", "COLUMN_STATS_ACCURATE": "true", "spark.sql.statistics.numRows": "42"}
-	table := catalog.Table{Name: tableName(), Columns: []string{"p"}, Storage: catalog.Storage{Location: w.address("wh/t")}, Parameters: maps.Clone(stale)}
+	stale := catalog.Parameters{
+		"owner":                        "etl",
+		"numRows":                      "42",
+		"COLUMN_STATS_ACCURATE":        "true",
+		"spark.sql.statistics.numRows": "42",
+	}
+	table := catalog.Table{
+		Name:       tableName(),
+		Columns:    []string{"p"},
+		Storage:    catalog.Storage{Location: w.address("wh/t")},
+		Parameters: maps.Clone(stale),
+	}
 	if change != nil {
 		change(&table)
 	}
@@ -46,7 +56,11 @@ func (w *world) register(partitions map[string]string, change func(*catalog.Tabl
 				count = count.Plus(catalog.Statistics{Files: 1, Bytes: int64(len(content))})
 			}
 		}
-		require.NoError(w.t, w.catalog.Add(w.t.Context(), table, []catalog.Partition{{Name: name, Location: w.address(dir), Parameters: stale.With(count)}}))
+		require.NoError(
+			w.t,
+			w.catalog.Add(w.t.Context(), table,
+				[]catalog.Partition{{Name: name, Location: w.address(dir), Parameters: stale.With(count)}}),
+		)
 	}
 }
 
@@ -106,7 +120,8 @@ func TestALoadRegistersAndAnUndoReverts(t *testing.T) {
 		time.Sleep(time.Second)
 		w.put(under("stage/", newFiles()))
 		w.must(registering(appendJob()))
-		assert.Equal(t, map[string]string{"": "8 48", "p=1": "3 18", "p=2": "3 18", "p=3": "1 6", "p=10": "1 6 stale"}, w.registered())
+		assert.Equal(t, map[string]string{"": "8 48", "p=1": "3 18", "p=2": "3 18", "p=3": "1 6", "p=10": "1 6 stale"},
+			w.registered())
 		w.must(registering(undoJob()))
 		assert.Equal(t, afterUndo(), w.registered())
 	})
@@ -177,7 +192,8 @@ func TestPartitionsLoadAtTheirRegisteredLocations(t *testing.T) {
 		w.runWith(t.Context(), registering(overwriteJob()), killOn("copy", "custom/000001_0", after).hook)
 		w.must(recoverJob())
 		want := files{"custom/000000_0": "new 2a", "custom/000001_0": "new 2b", "P=3/000000_0": "new 3a"}
-		assert.Equal(t, []files{want, {"000000_0": "new 1a"}, old}, []files{w.read("wh/t/"), w.read("archive/one/"), w.trashed()})
+		assert.Equal(t, []files{want, {"000000_0": "new 1a"}, old},
+			[]files{w.read("wh/t/"), w.read("archive/one/"), w.trashed()})
 
 		w.allow = []store.Location{w.root.Join("wh/")}
 		w.refuses(undoJob(), "outside what --allow permits")
@@ -214,7 +230,8 @@ func TestWhatTheCatalogRulesOut(t *testing.T) {
 			w.register(partitions, nil)
 			w.refuses(registering(overwriteJob()), reason)
 		}
-		w.refuses(with(registering(overwriteJob()), func(j *mover.Job) { j.Destination = "wh/other" }), "leave the location out")
+		w.refuses(with(registering(overwriteJob()), func(j *mover.Job) { j.Destination = "wh/other" }),
+			"leave the location out")
 	})
 }
 
@@ -222,7 +239,8 @@ func TestAnUnpartitionedTableThatPurges(t *testing.T) {
 	inWorld(t, likeAWS(), files{"wh/t/a": "old", "stage/b": "newer"}, func(t *testing.T, w *world) {
 		w.register(nil, func(t *catalog.Table) { t.Columns, t.Parameters["auto.purge"] = nil, "TRUE" })
 		w.must(registering(overwriteJob()))
-		assert.Equal(t, []any{files{"b": "newer"}, files{}, map[string]string{"": "1 5"}}, []any{w.read("wh/t/"), w.trashed(), w.registered()})
+		assert.Equal(t, []any{files{"b": "newer"}, files{}, map[string]string{"": "1 5"}},
+			[]any{w.read("wh/t/"), w.trashed(), w.registered()})
 	})
 }
 
@@ -268,11 +286,25 @@ func TestLoadsTakeTurnsAtALargeTablesTotal(t *testing.T) {
 
 func TestRepair(t *testing.T) {
 	table := files{
-		"p=1/f": "1", "p=a%3Ab/f": "22", "P=upper/sub/f": "333", "p=empty/": "", "p=hidden/.f": "x", "p=01/f": "custom",
-		"stray": "s", "junk/f": "j", "q=1/f": "q", "p=x=y/f": "e", "p=x%3a/f": "two", "p=x%3A/f": "two", "_tmp/p=9/f": "h",
+		"p=1/f":         "1",
+		"p=a%3Ab/f":     "22",
+		"P=upper/sub/f": "333",
+		"p=empty/":      "",
+		"p=hidden/.f":   "x",
+		"p=01/f":        "custom",
+		"stray":         "s",
+		"junk/f":        "j",
+		"q=1/f":         "q",
+		"p=x=y/f":       "e",
+		"p=x%3a/f":      "two",
+		"p=x%3A/f":      "two",
+		"_tmp/p=9/f":    "h",
 	}
 	inEachWorld(t, merged(under("wh/t/", table), files{"away/f": "away"}), func(t *testing.T, w *world) {
-		w.register(map[string]string{"p=1": "wh/t/p=1", "p=gone": "wh/t/p=gone", "p=away": "away", "p=one": "wh/t/p=01"}, nil)
+		w.register(
+			map[string]string{"p=1": "wh/t/p=1", "p=gone": "wh/t/p=gone", "p=away": "away", "p=one": "wh/t/p=01"},
+			nil,
+		)
 		before, data := w.registered(), w.read("")
 		planned := w.must(with(repairJob(true, true), func(j *mover.Job) { j.DryRun = true }))
 		assert.Equal(t, []any{before, int64(4), int64(1)}, []any{w.registered(), planned.Added, planned.Dropped})
@@ -290,12 +322,22 @@ func TestRepair(t *testing.T) {
 			}
 			return c.send()
 		}).err)
-		require.ErrorContains(t, w.runWith(t.Context(), repairJob(false, true), failing("list", "p=gone", store.ErrDenied)).err, "p=gone stays")
+		require.ErrorContains(t,
+			w.runWith(t.Context(), repairJob(false, true), failing("list", "p=gone", store.ErrDenied)).err,
+			"p=gone stays")
 		assert.Equal(t, before, w.registered())
 
-		assert.Equal(t, []int64{4, 1}, []int64{w.must(repairJob(false, false)).Added, w.must(repairJob(false, true)).Dropped})
+		assert.Equal(t, []int64{4, 1},
+			[]int64{w.must(repairJob(false, false)).Added, w.must(repairJob(false, true)).Dropped})
 		want := map[string]string{
-			"": " ", "p=1": "1 1 stale", "p=away": "1 4 stale", "p=one": "1 6 stale", "p=a%3Ab": "1 2", "p=upper": "1 3", "p=empty": "0 0", "p=hidden": "0 0",
+			"":         " ",
+			"p=1":      "1 1 stale",
+			"p=away":   "1 4 stale",
+			"p=one":    "1 6 stale",
+			"p=a%3Ab":  "1 2",
+			"p=upper":  "1 3",
+			"p=empty":  "0 0",
+			"p=hidden": "0 0",
 		}
 		assert.Equal(t, want, w.registered())
 		w.catalog.Fault = failingCalls("AlterTable", false, errors.New("a second run wrote"))
@@ -322,8 +364,12 @@ func TestBatchesShrinkOnTimeouts(t *testing.T) {
 			}
 			return apply()
 		}
-		o := w.must(with(repairJob(true, false), func(j *mover.Job) { j.Settings = map[string]string{"hive.msck.repair.batch.size": "80"} }))
-		assert.Equal(t, []any{[]int{80, 40, 20, 20, 20, 20, 20}, 240.0, "100 200"}, []any{sizes, o.CatalogSeconds, w.registered()[""]})
+		o := w.must(
+			with(repairJob(true, false),
+				func(j *mover.Job) { j.Settings = map[string]string{"hive.msck.repair.batch.size": "80"} }),
+		)
+		assert.Equal(t, []any{[]int{80, 40, 20, 20, 20, 20, 20}, 240.0, "100 200"},
+			[]any{sizes, o.CatalogSeconds, w.registered()[""]})
 	})
 }
 
@@ -334,7 +380,11 @@ func TestScratch(t *testing.T) {
 			first, second := w.must(job).events[0].Location, w.must(job).events[0].Location
 			assert.NotEqual(t, first, second)
 			dir := first[len(w.at("")):]
-			assert.Regexp(t, map[bool]string{true: "^tmp/s3mover-", false: `^wh/t/\.hive-staging`}[w.root.IsS3() && set["hive.exec.scratchdir"] != ""], dir)
+			assert.Regexp(
+				t,
+				map[bool]string{true: "^tmp/s3mover-", false: `^wh/t/\.hive-staging`}[w.root.IsS3() && set["hive.exec.scratchdir"] != ""],
+				dir,
+			)
 			w.put(under(dir+"/", newFiles()))
 			w.must(with(overwriteJob(), func(j *mover.Job) { j.Source = dir }))
 			assert.Equal(t, overwritten(), w.read("wh/t/"))

@@ -101,8 +101,10 @@ func TestEveryPairOfJobsOnOverlappingPlaces(t *testing.T) {
 						w.must(removeJob("wh/t/p=9"))
 						w.must(overwriteJob())
 						mayExpire := contents(w.trashed())
-						outcomes := w.race(jobs[first], jobs[second], time.Duration(step)*45*time.Millisecond, uint64(step))
-						story := fmt.Sprintf("%s at step %d on %s: %v; %v", second, step, k.name, outcomes[0].err, outcomes[1].err)
+						outcomes := w.race(jobs[first], jobs[second], time.Duration(step)*45*time.Millisecond,
+							uint64(step))
+						story := fmt.Sprintf("%s at step %d on %s: %v; %v", second, step, k.name, outcomes[0].err,
+							outcomes[1].err)
 						checkEachInOnePlace(t, w, initial, story, func(content string) bool {
 							expunged := first == "expunge" || second == "expunge"
 							// An expunge that comes second takes the other job's trash too.

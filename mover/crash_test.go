@@ -15,7 +15,13 @@ import (
 
 // Old and new files share names, as Hive's do.
 func oldTable() files {
-	return files{"p=1/000000_0": "old 1a", "p=1/000001_0": "old 1b", "p=1/.000001_0.crc": "old crc", "p=2/000000_0": "old 2a", "p=10/000000_0": "old 10"}
+	return files{
+		"p=1/000000_0":      "old 1a",
+		"p=1/000001_0":      "old 1b",
+		"p=1/.000001_0.crc": "old crc",
+		"p=2/000000_0":      "old 2a",
+		"p=10/000000_0":     "old 10",
+	}
 }
 
 func newFiles() files {
@@ -25,7 +31,8 @@ func newFiles() files {
 func overwritten() files { return merged(newFiles(), files{"p=10/000000_0": "old 10"}) }
 
 func tableAndStaging() files {
-	return merged(under("wh/t/", oldTable()), under("stage/", newFiles()), files{"stage/_SUCCESS": "", "stage/p=1/.000000_0.crc": "new crc"})
+	return merged(under("wh/t/", oldTable()), under("stage/", newFiles()),
+		files{"stage/_SUCCESS": "", "stage/p=1/.000000_0.crc": "new crc"})
 }
 
 type crashCase struct {
@@ -45,7 +52,12 @@ func crashCases() []crashCase {
 	ifExists := func(choice mover.IfExists) mover.Job {
 		return with(moveJob(), func(j *mover.Job) { j.IfExists = choice })
 	}
-	reshaping := files{"wh/t/p=1/a": "old file", "wh/t/p=1/b/c": "old nested", "stage/p=1/a/x": "new nested", "stage/p=1/b": "new file"}
+	reshaping := files{
+		"wh/t/p=1/a":    "old file",
+		"wh/t/p=1/b/c":  "old nested",
+		"stage/p=1/a/x": "new nested",
+		"stage/p=1/b":   "new file",
+	}
 	return []crashCase{
 		{name: "append", initial: standard, job: appendJob()},
 		{name: "overwrite", initial: standard, job: overwriteJob()},
@@ -54,7 +66,12 @@ func crashCases() []crashCase {
 		{name: "undo", initial: standard, setup: []mover.Job{overwriteJob()}, job: undoJob()},
 		{name: "rm", initial: standard, job: removeJob("wh/t")},
 		{name: "rm a file", initial: standard, job: removeJob("wh/t/p=1/000000_0")},
-		{name: "rm --purge", initial: standard, job: with(removeJob("wh/t/p=1"), func(j *mover.Job) { j.Purge = true }), mayLose: old},
+		{
+			name:    "rm --purge",
+			initial: standard,
+			job:     with(removeJob("wh/t/p=1"), func(j *mover.Job) { j.Purge = true }),
+			mayLose: old,
+		},
 		{name: "restore", initial: standard, setup: []mover.Job{removeJob("wh/t")}, job: restoreJob("wh/t")},
 		{name: "expunge", initial: standard, setup: []mover.Job{overwriteJob()}, job: expungeAllJob(), mayLose: old},
 		{name: "mv", initial: moving, job: moveJob()},
@@ -175,7 +192,8 @@ func TestKillAtEveryRequestThenRerun(t *testing.T) {
 			c.try(t, k, func(_ *testing.T, tr trial) {
 				if o := tr.runUntil(c.job, killer); killer.killed {
 					crashes++
-					tr.finishes(want, fmt.Sprintf("%s (%s %s): %v", story, killer.last.operation, killer.last.keys, o.err))
+					tr.finishes(want,
+						fmt.Sprintf("%s (%s %s): %v", story, killer.last.operation, killer.last.keys, o.err))
 				}
 			})
 		})
@@ -212,7 +230,8 @@ func eachDoubleCrash(t *testing.T, c crashCase, k kind, second mover.Job, then f
 }
 
 func TestKillDuringRecoveryThenRerun(t *testing.T) {
-	cases := slices.DeleteFunc(crashCases(), func(c crashCase) bool { return strings.Contains(c.name, " ") || c.name == "mv" })
+	cases := slices.DeleteFunc(crashCases(),
+		func(c crashCase) bool { return strings.Contains(c.name, " ") || c.name == "mv" })
 	eachCaseAndKind(t, cases, func(t *testing.T, c crashCase, k kind) {
 		want := c.uninterrupted(t, k)
 		eachDoubleCrash(t, c, k, c.job, func(tr trial, story string) { tr.finishes(want, story) })

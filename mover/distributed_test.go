@@ -85,7 +85,8 @@ func large(label string) files {
 }
 
 func largeTableAndStaging() files {
-	return merged(under("wh/t/", large("old")), under("stage/", large("new")), files{"stage/_SUCCESS": "", "dst/p=0/000007_0": "other"})
+	return merged(under("wh/t/", large("old")), under("stage/", large("new")),
+		files{"stage/_SUCCESS": "", "dst/p=0/000007_0": "other"})
 }
 
 func TestADistributedJobWithKilledStepsEndsAsADirectOne(t *testing.T) {
@@ -104,7 +105,8 @@ func TestADistributedJobWithKilledStepsEndsAsADirectOne(t *testing.T) {
 				}
 				got := s.end(true, nil)
 				require.NoError(t, got.err)
-				assert.Equal(t, []int64{want.Objects, want.Bytes, want.Partitions, want.Trashed}, []int64{got.Objects, got.Bytes, got.Partitions, got.Trashed})
+				assert.Equal(t, []int64{want.Objects, want.Bytes, want.Partitions, want.Trashed},
+					[]int64{got.Objects, got.Bytes, got.Partitions, got.Trashed})
 				require.Equal(t, state, w.state())
 			})
 		}
@@ -137,13 +139,16 @@ func TestAnotherJobFinishesOneWhoseWorkersAreAllGone(t *testing.T) {
 		assert.EqualValues(t, 1, w.must(mover.Job{Kind: mover.Load, Source: "next", Destination: "wh/t"}).Recovered)
 		s.batches(0, false, nil)
 		o := s.end(false, nil)
-		assert.Equal(t, []any{nil, int64(1100), merged(large("new"), files{"p=3/f": "next"})}, []any{o.err, o.Objects, w.read("wh/t/")})
+		assert.Equal(t, []any{nil, int64(1100), merged(large("new"), files{"p=3/f": "next"})},
+			[]any{o.err, o.Objects, w.read("wh/t/")})
 	})
 }
 
 func TestAPausedBatchWritesNothingOnceItsSuccessorHasStarted(t *testing.T) {
 	inWorld(t, likeMinIO(), largeTableAndStaging(), func(t *testing.T, w *world) {
-		s := w.begin(with(overwriteJob(), func(j *mover.Job) { j.Settings = map[string]string{"hive.mv.files.threads": "1"} }))
+		s := w.begin(
+			with(overwriteJob(), func(j *mover.Job) { j.Settings = map[string]string{"hive.mv.files.threads": "1"} }),
+		)
 		assert.True(t, s.split.Serial)
 		paused, resume, ended := make(chan struct{}), make(chan struct{}), make(chan error)
 		pause := sync.OnceFunc(func() { close(paused) })

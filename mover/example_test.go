@@ -17,7 +17,10 @@ func Example() {
 		log.Panic(err)
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	if err := os.CopyFS(dir, fstest.MapFS{"sales/day=1/part-0": {Data: []byte("old")}, "staging/day=1/part-0": {Data: []byte("new")}}); err != nil {
+	if err := os.CopyFS(
+		dir,
+		fstest.MapFS{"sales/day=1/part-0": {Data: []byte("old")}, "staging/day=1/part-0": {Data: []byte("new")}},
+	); err != nil {
 		log.Panic(err)
 	}
 
@@ -48,7 +51,8 @@ func ExampleMover_Run_refused() {
 		log.Panic(err)
 	}
 	defer m.Close()
-	_, err = m.Run(context.Background(), mover.Job{Kind: mover.Move, Source: "s3:/lake/a", Destination: "s3://lake/b"}, mover.Observer{})
+	_, err = m.Run(context.Background(), mover.Job{Kind: mover.Move, Source: "s3:/lake/a", Destination: "s3://lake/b"},
+		mover.Observer{})
 	fmt.Println(errors.Is(err, mover.ErrRefused), err)
 	// Output: true "s3:/lake/a": write s3:// with a colon and two slashes
 }

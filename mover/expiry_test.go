@@ -55,7 +55,8 @@ func TestTheNeighboursTrashCostsNothing(t *testing.T) {
 			}
 			for _, job := range []mover.Job{trashListJob(), undoJob(), expungeAllJob()} {
 				var calls atomic.Int64
-				require.NoError(t, w.runWith(t.Context(), job, func(c call) error { calls.Add(1); return c.send() }).err)
+				require.NoError(t,
+					w.runWith(t.Context(), job, func(c call) error { calls.Add(1); return c.send() }).err)
 				counts = append(counts, calls.Load())
 			}
 		})
@@ -68,7 +69,8 @@ func TestTheNeighboursTrashCostsNothing(t *testing.T) {
 
 func TestADamagedOldEntryOfAnotherTableBlocksNoUndo(t *testing.T) {
 	other := files{"_s3mover/entry.json": "damaged", "top/wh/other/f": "f"}
-	inWorld(t, likeAWS(), merged(tableAndStaging(), under("wh/.Trash/991231000000-old/", other)), func(t *testing.T, w *world) {
+	initial := merged(tableAndStaging(), under("wh/.Trash/991231000000-old/", other))
+	inWorld(t, likeAWS(), initial, func(t *testing.T, w *world) {
 		w.must(overwriteJob())
 		w.must(undoJob())
 		w.put(files{"wh/.Trash/991231000000-old/top/wh/t/p=1/f": "f"})

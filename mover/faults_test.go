@@ -55,7 +55,15 @@ func (h *hooked) Stat(ctx context.Context, at store.Location) (object store.Obje
 }
 
 func (h *hooked) Read(ctx context.Context, source store.Object, offset int64, into []byte) error {
-	return h.hook(call{ctx, "read", []string{source.Key}, false, func(int) error { return h.Store.Read(ctx, source, offset, into) }})
+	return h.hook(
+		call{
+			ctx,
+			"read",
+			[]string{source.Key},
+			false,
+			func(int) error { return h.Store.Read(ctx, source, offset, into) },
+		},
+	)
 }
 
 func (h *hooked) Write(ctx context.Context, to store.Target, data []byte) (etag string, err error) {

@@ -31,7 +31,8 @@ func inStoredWorld(t *testing.T, test func(*testing.T, *world)) {
 
 func (w *world) pathEnding(suffix string) string {
 	for path := range w.read("") {
-		if strings.HasSuffix(path, suffix) && (suffix != ".plan" && strings.Contains(path, "-finished.") || strings.HasPrefix(path, "wh/t/")) {
+		if strings.HasSuffix(path, suffix) &&
+			(suffix != ".plan" && strings.Contains(path, "-finished.") || strings.HasPrefix(path, "wh/t/")) {
 			return path
 		}
 	}
@@ -102,6 +103,7 @@ func TestAStoredPlanMustFitThisProcess(t *testing.T) {
 	})
 	inStoredWorld(t, func(t *testing.T, w *world) {
 		w.put(under("wh/copy/", w.read("wh/t/")))
-		assert.ErrorContains(t, w.run(with(recoverJob(), func(j *mover.Job) { j.Destination = "wh/copy" })).err, "belongs to job")
+		assert.ErrorContains(t, w.run(with(recoverJob(), func(j *mover.Job) { j.Destination = "wh/copy" })).err,
+			"belongs to job")
 	})
 }

@@ -348,7 +348,8 @@ func (h *history) expunge() {
 
 // somePartition returns the directory of one that has files, or "".
 func (h *history) somePartition() string {
-	dirs := slices.DeleteFunc(slices.Sorted(maps.Keys(h.table)), func(dir string) bool { return len(h.table[dir]) == 0 })
+	dirs := slices.DeleteFunc(slices.Sorted(maps.Keys(h.table)),
+		func(dir string) bool { return len(h.table[dir]) == 0 })
 	if len(dirs) == 0 {
 		return ""
 	}

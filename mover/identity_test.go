@@ -47,7 +47,8 @@ func TestTwoHostsAppendFromOneLocalPath(t *testing.T) {
 		require.NoError(t, os.Rename(w.at("stage"), w.at("the first host's disk")))
 		w.put(files{"stage/p=1/second": "second"})
 		assert.EqualValues(t, len("second"), w.must(job).Bytes)
-		require.ErrorContains(t, w.run(with(recoverJob(), func(j *mover.Job) { j.Destination = job.Destination })).err, "recover it there")
+		require.ErrorContains(t, w.run(with(recoverJob(), func(j *mover.Job) { j.Destination = job.Destination })).err,
+			"recover it there")
 
 		// The first host is known by its disk, even under a new name.
 		require.NoError(t, os.Rename(w.at("the first host's disk"), w.at("stage")))

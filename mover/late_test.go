@@ -99,7 +99,8 @@ func TestACopyThatWasStoredEmptyIsRedoneOrTakenBack(t *testing.T) {
 	}
 	for _, key := range []string{"wh/t/p=3/", "wh/.Trash/"} {
 		inEachBucket(t, tableAndStaging(), func(t *testing.T, w *world) {
-			require.ErrorContains(t, w.runWith(t.Context(), overwriteJob(), w.storingEmpty(key, 1000)).err, "rolled back", key)
+			require.ErrorContains(t, w.runWith(t.Context(), overwriteJob(), w.storingEmpty(key, 1000)).err,
+				"rolled back", key)
 			assert.Equal(t, tableAndStaging(), w.state(), key)
 		})
 	}

@@ -16,7 +16,8 @@ import (
 )
 
 func TestOverwriteReplacesOnlyTheStagedPartitions(t *testing.T) {
-	inEachWorld(t, merged(tableAndStaging(), files{"wh/t/p=1/_keep": "hidden", "wh/t2/p=1/f": "sibling"}), func(t *testing.T, w *world) {
+	initial := merged(tableAndStaging(), files{"wh/t/p=1/_keep": "hidden", "wh/t2/p=1/f": "sibling"})
+	inEachWorld(t, initial, func(t *testing.T, w *world) {
 		o := w.must(overwriteJob())
 		assert.Equal(t, merged(overwritten(), files{"p=1/_keep": "hidden"}), w.read("wh/t/"))
 		old := oldTable()
@@ -30,8 +31,23 @@ func TestOverwriteReplacesOnlyTheStagedPartitions(t *testing.T) {
 }
 
 func TestAppendRenamesAsHiveDoes(t *testing.T) {
-	table := files{"000000_0": "1", "000000_0_copy_1": "2", "a.snappy.parquet": "3", "z.": "4", "x_copy_1": "5", "SUB_1/000000_0": "6"}
-	staged := files{"000000_0": "a", "a.snappy.parquet": "b", "z.": "c", "x_copy_1": "d", "SUB_1/000000_0": "e", "SUB_1/other": "f", "free": "g"}
+	table := files{
+		"000000_0":         "1",
+		"000000_0_copy_1":  "2",
+		"a.snappy.parquet": "3",
+		"z.":               "4",
+		"x_copy_1":         "5",
+		"SUB_1/000000_0":   "6",
+	}
+	staged := files{
+		"000000_0":         "a",
+		"a.snappy.parquet": "b",
+		"z.":               "c",
+		"x_copy_1":         "d",
+		"SUB_1/000000_0":   "e",
+		"SUB_1/other":      "f",
+		"free":             "g",
+	}
 	inEachWorld(t, merged(under("wh/t/p=1/", table), under("stage/p=1/", staged)), func(t *testing.T, w *world) {
 		w.must(appendJob())
 		assert.Equal(t, merged(table, files{
@@ -158,7 +174,8 @@ func TestLoadRefusals(t *testing.T) {
 func TestLoadRefusesKeysThatWouldBeTooLong(t *testing.T) {
 	name := "p=1/" + strings.Repeat("x", 1000)
 	inWorld(t, likeAWS(), files{"stage/" + name: "n", "wh/t/" + name: "o"}, func(_ *testing.T, w *world) {
-		w.refuses(with(appendJob(), func(j *mover.Job) { j.Destination = "warehouse/with/a/long/name" }), "S3 allows 1024")
+		w.refuses(with(appendJob(), func(j *mover.Job) { j.Destination = "warehouse/with/a/long/name" }),
+			"S3 allows 1024")
 		w.refuses(overwriteJob(), "cannot go to the trash")
 		w.must(purgeJob())
 	})
@@ -167,7 +184,8 @@ func TestLoadRefusesKeysThatWouldBeTooLong(t *testing.T) {
 func TestLoadRefusesArchivedObjects(t *testing.T) {
 	for _, path := range []string{"stage/p=1/cold", "wh/t/p=1/cold"} {
 		inWorld(t, likeAWS(), tableAndStaging(), func(t *testing.T, w *world) {
-			_, err := w.store.Write(t.Context(), store.Target{Location: w.root.Join(path), Attributes: store.Attributes{Class: "GLACIER"}}, nil)
+			_, err := w.store.Write(t.Context(),
+				store.Target{Location: w.root.Join(path), Attributes: store.Attributes{Class: "GLACIER"}}, nil)
 			require.NoError(t, err)
 			w.refuses(overwriteJob(), "archived")
 		})
@@ -209,7 +227,11 @@ func TestADryRunReportsThePlanThatARunExecutes(t *testing.T) {
 				describe := func(o outcome) []string {
 					lines := []string{fmt.Sprint(o.Objects, o.Bytes, o.Partitions, o.Trashed)}
 					for _, e := range o.events {
-						lines = append(lines, strings.ReplaceAll(fmt.Sprint(e.Type, e.Source, e.Destination, e.Location, e.Size), o.Job, "JOB"))
+						lines = append(
+							lines,
+							strings.ReplaceAll(fmt.Sprint(e.Type, e.Source, e.Destination, e.Location, e.Size), o.Job,
+								"JOB"),
+						)
 					}
 					return lines
 				}
@@ -231,7 +253,8 @@ func TestLoadCostFollowsTheJob(t *testing.T) {
 		}
 		inWorld(t, likeAWS(), initial, func(t *testing.T, w *world) {
 			var calls atomic.Int64
-			require.NoError(t, w.runWith(t.Context(), overwriteJob(), func(c call) error { calls.Add(1); return c.send() }).err)
+			require.NoError(t,
+				w.runWith(t.Context(), overwriteJob(), func(c call) error { calls.Add(1); return c.send() }).err)
 			count = calls.Load()
 		})
 		return count
@@ -280,7 +303,11 @@ func TestUserCapsAreHardAndNamed(t *testing.T) {
 
 func TestAJobGoesOnWhenAFullQueueRejects(t *testing.T) {
 	inWorld(t, likeAWS(), tableAndStaging(), func(t *testing.T, w *world) {
-		w.set = map[string]string{"fs.s3a.threads.max": "1", "fs.s3a.max.total.tasks": "0", "fs.s3a.blocking.executor.enabled": "false"}
+		w.set = map[string]string{
+			"fs.s3a.threads.max":               "1",
+			"fs.s3a.max.total.tasks":           "0",
+			"fs.s3a.blocking.executor.enabled": "false",
+		}
 		require.NoError(t, w.runWith(t.Context(), overwriteJob(), delaying(time.Millisecond)).err)
 		assert.Equal(t, overwritten(), w.read("wh/t/"))
 	})

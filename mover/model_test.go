@@ -35,7 +35,8 @@ func (m *model) apply(l *loaded) {
 			maps.Copy(next, old)
 		case l.job.Purge:
 			l.final = l.final || len(old) > 0
-			m.saved = slices.DeleteFunc(m.saved, func(content string) bool { return slices.Contains(contents(old), content) })
+			m.saved = slices.DeleteFunc(m.saved,
+				func(content string) bool { return slices.Contains(contents(old), content) })
 		default:
 			m.saved = append(m.saved, contents(old)...)
 		}

@@ -134,7 +134,8 @@ func TestMoveKeepsASourceThatIsRewritten(t *testing.T) {
 		operation string
 	}{{likeAWS(), "copy"}, {likeMinIO(), "copy"}, {onDisk(), "copy"}, {likeAWS(), "delete"}, {onDisk(), "delete"}} {
 		inWorld(t, c.kind, files{"src/a": "first"}, func(t *testing.T, w *world) {
-			o := w.runWith(t.Context(), moveJob(), intervening(c.operation, "/a", func() { w.put(files{"src/a": "second"}) }))
+			o := w.runWith(t.Context(), moveJob(),
+				intervening(c.operation, "/a", func() { w.put(files{"src/a": "second"}) }))
 			require.ErrorContains(t, o.err, "changed or vanished")
 			assert.Equal(t, files{"a": "second"}, w.read("src/"))
 		})
@@ -194,7 +195,8 @@ func TestMoveCostFollowsTheSource(t *testing.T) {
 	} {
 		inWorld(t, likeMinIO(), c.initial, func(t *testing.T, w *world) {
 			var calls atomic.Int64
-			require.NoError(t, w.runWith(t.Context(), moveJob(), func(c call) error { calls.Add(1); return c.send() }).err)
+			require.NoError(t,
+				w.runWith(t.Context(), moveJob(), func(c call) error { calls.Add(1); return c.send() }).err)
 			assert.LessOrEqual(t, calls.Load(), c.most)
 		})
 	}
@@ -220,7 +222,8 @@ func TestMoveBetweenStores(t *testing.T) {
 		assert.Equal(t, under("back/", some), w.read(""))
 
 		for _, key := range []string{"remote/../escape", "remote/a//b", "remote/fine"} {
-			_, err := w.memory.Write(t.Context(), store.Target{Location: store.Location{Bucket: "b", Key: key}}, []byte("x"))
+			_, err := w.memory.Write(t.Context(), store.Target{Location: store.Location{Bucket: "b", Key: key}},
+				[]byte("x"))
 			require.NoError(t, err)
 		}
 		o := w.run(move("s3://b/remote", "back"))

@@ -42,7 +42,12 @@ func TestARerunWaitsTwoLeasesAndReportsTheWholeJob(t *testing.T) {
 }
 
 func TestStagingRefilledBetweenACrashAndTheRerun(t *testing.T) {
-	refill := files{"p=1/000000_0": "newer 1a", "p=2/000000_0": "newer 2a", "p=2/000001_0": "newer 2b", "p=3/000000_0": "newer 3a"}
+	refill := files{
+		"p=1/000000_0": "newer 1a",
+		"p=2/000000_0": "newer 2a",
+		"p=2/000001_0": "newer 2b",
+		"p=3/000000_0": "newer 3a",
+	}
 	for name, die := range map[string]func(*world){
 		"before the commit": func(w *world) { w.dieHalfway(overwriteJob()) },
 		"after the commit":  func(w *world) { w.runWith(w.t.Context(), overwriteJob(), killOn("delete", "stage/", before).hook) },
@@ -203,19 +208,23 @@ func TestStagingThatCannotBeCleanedBlocksOnlyItself(t *testing.T) {
 		for range 2 {
 			require.ErrorContains(t, w.runWith(t.Context(), appendJob(), readOnly).err, "has not cleaned up")
 		}
-		require.NoError(t, w.runWith(t.Context(), with(appendJob(), func(j *mover.Job) { j.Source = "other" }), readOnly).err)
+		require.NoError(t,
+			w.runWith(t.Context(), with(appendJob(), func(j *mover.Job) { j.Source = "other" }), readOnly).err)
 		w.must(appendJob())
-		assert.ElementsMatch(t, contents(merged(under("old/", oldTable()), newFiles(), files{"more": "more"})), contents(w.read("wh/t/")))
+		assert.ElementsMatch(t, contents(merged(under("old/", oldTable()), newFiles(), files{"more": "more"})),
+			contents(w.read("wh/t/")))
 	})
 }
 
 func TestAnInterruptFinishesOnlyTheStartedPartitions(t *testing.T) {
 	inEachWorld(t, tableAndStaging(), func(t *testing.T, w *world) {
 		ctx, interrupt := context.WithCancel(t.Context())
-		serial := with(overwriteJob(), func(j *mover.Job) { j.Settings = map[string]string{"hive.load.dynamic.partitions.thread": "0"} })
+		serial := with(overwriteJob(),
+			func(j *mover.Job) { j.Settings = map[string]string{"hive.load.dynamic.partitions.thread": "0"} })
 		o := w.runWith(ctx, serial, intervening("copy", "wh/t/p=1/", interrupt))
 		require.ErrorIs(t, o.err, mover.ErrInterrupted)
-		assert.Equal(t, files{"1/000000_0": "new 1a", "2/000000_0": "old 2a", "10/000000_0": "old 10"}, w.read("wh/t/p="))
+		assert.Equal(t, files{"1/000000_0": "new 1a", "2/000000_0": "old 2a", "10/000000_0": "old 10"},
+			w.read("wh/t/p="))
 
 		o = w.must(overwriteJob())
 		assert.Less(t, o.Seconds, 1.0, "a job that stopped cleanly leaves no claim to wait for")
@@ -251,7 +260,8 @@ func TestOverlappingLoadsTakeTurnsAndDisjointOnesDoNot(t *testing.T) {
 				source := fmt.Sprint("stage", i)
 				w.put(under(source, files{"/p=a" + dirOf(i) + "/f": source, "/p=b" + dirOf(i) + "/" + source: source}))
 				running.Go(func() {
-					outcomes[i] = w.runWith(t.Context(), with(overwriteJob(), func(j *mover.Job) { j.Source = source }), delaying(10*time.Millisecond))
+					outcomes[i] = w.runWith(t.Context(), with(overwriteJob(), func(j *mover.Job) { j.Source = source }),
+						delaying(10*time.Millisecond))
 				})
 			}
 			running.Wait()
@@ -273,11 +283,16 @@ func TestOverlappingLoadsTakeTurnsAndDisjointOnesDoNot(t *testing.T) {
 }
 
 func TestALiveHolderIsNeverTakenForDead(t *testing.T) {
-	inWorld(t, likeMinIO(), merged(tableAndStaging(), files{"src/f": "f", "other/P=1/f": "f"}), func(t *testing.T, w *world) {
+	initial := merged(tableAndStaging(), files{"src/f": "f", "other/P=1/f": "f"})
+	inWorld(t, likeMinIO(), initial, func(t *testing.T, w *world) {
 		w.set["s3mover.request.timeout"] = "1h"
 		var holder sync.WaitGroup
 		holder.Go(func() {
-			assert.NoError(t, w.runWith(t.Context(), overwriteJob(), intervening("copy", ".Trash", func() { time.Sleep(30 * time.Minute) })).err)
+			assert.NoError(
+				t,
+				w.runWith(t.Context(), overwriteJob(),
+					intervening("copy", ".Trash", func() { time.Sleep(30 * time.Minute) })).err,
+			)
 		})
 		time.Sleep(time.Second)
 		for _, job := range []mover.Job{
@@ -299,13 +314,15 @@ func TestALiveHolderIsNeverTakenForDead(t *testing.T) {
 }
 
 func TestAHolderPausedPastItsLeaseWritesNoMore(t *testing.T) {
-	inWorld(t, likeMinIO(), merged(tableAndStaging(), files{"other/p=1/000001_0": "successor"}), func(t *testing.T, w *world) {
+	initial := merged(tableAndStaging(), files{"other/p=1/000001_0": "successor"})
+	inWorld(t, likeMinIO(), initial, func(t *testing.T, w *world) {
 		var paused atomic.Bool
 		var lateWrites atomic.Int64
 		resume := make(chan struct{})
 		var holder sync.WaitGroup
 		holder.Go(func() {
-			serial := with(overwriteJob(), func(j *mover.Job) { j.Settings = map[string]string{"hive.mv.files.threads": "0"} })
+			serial := with(overwriteJob(),
+				func(j *mover.Job) { j.Settings = map[string]string{"hive.mv.files.threads": "0"} })
 			o := w.runWith(t.Context(), serial, func(c call) error {
 				select {
 				case <-resume:

@@ -90,7 +90,8 @@ func hidingKeys() kind {
 }
 
 func TestKeysThatAnotherHides(t *testing.T) {
-	inWorld(t, hidingKeys(), files{"src/foo/bar/baz": "3", "src/foo/bar": "2", "src/foo": "1"}, func(t *testing.T, w *world) {
+	initial := files{"src/foo/bar/baz": "3", "src/foo/bar": "2", "src/foo": "1"}
+	inWorld(t, hidingKeys(), initial, func(t *testing.T, w *world) {
 		require.ErrorContains(t, w.run(moveJob()).err, "src/foo/bar")
 		assert.Equal(t, []files{{"foo/bar": "2"}, {"foo": "1"}}, []files{w.read("src/"), w.read("dst/")})
 		require.ErrorContains(t, w.run(moveJob()).err, "would hide")
@@ -104,7 +105,8 @@ func TestKeysThatAnotherHides(t *testing.T) {
 			assert.Empty(t, w.read("wh/t/_s3mover/"))
 		})
 	}
-	inWorld(t, hidingKeys(), files{"stage/p=1/foo/bar": "hidden", "stage/p=1/foo": "new"}, func(t *testing.T, w *world) {
+	initial := files{"stage/p=1/foo/bar": "hidden", "stage/p=1/foo": "new"}
+	inWorld(t, hidingKeys(), initial, func(t *testing.T, w *world) {
 		require.ErrorContains(t, w.run(appendJob()).err, "stage/p=1/foo/bar")
 	})
 	inWorld(t, hidingKeys(), merged(tableAndStaging(), files{"wh/t/p=1": "a file"}), func(_ *testing.T, w *world) {
@@ -117,7 +119,8 @@ func TestKeysThatAnotherHides(t *testing.T) {
 func TestAVersionedBucketFreesNothing(t *testing.T) {
 	purge := with(removeJob("wh/t/p=1"), func(j *mover.Job) { j.Purge = true })
 	for _, versioned := range []bool{true, false} {
-		inWorld(t, kind{quirks: memstore.Quirks{Versioned: versioned}}, tableAndStaging(), func(t *testing.T, w *world) {
+		initial := tableAndStaging()
+		inWorld(t, kind{quirks: memstore.Quirks{Versioned: versioned}}, initial, func(t *testing.T, w *world) {
 			assert.NotContains(t, w.must(overwriteJob()).messages(), "frees no space")
 			for _, job := range []mover.Job{purge, expungeAllJob()} {
 				assert.Equal(t, versioned, strings.Contains(w.must(job).messages(), "frees no space"))
@@ -170,7 +173,8 @@ func TestAStagedFileThatIsChangedInPlaceIsNotPublished(t *testing.T) {
 			j.Settings = map[string]string{"hive.load.dynamic.partitions.thread": "0"}
 		})
 		rewrite := func() { require.NoError(t, os.WriteFile(w.at("stage/p=1/a"), []byte("ha"), 0o600)) }
-		require.ErrorContains(t, w.runWith(t.Context(), serial, intervening("copy", "p=2/", rewrite)).err, "rolled back")
+		require.ErrorContains(t, w.runWith(t.Context(), serial, intervening("copy", "p=2/", rewrite)).err,
+			"rolled back")
 		assert.NotContains(t, w.read("wh/t/"), "p=1/a")
 
 		w.runWith(t.Context(), serial, killOn("delete", "stage/", before).hook)

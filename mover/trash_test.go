@@ -140,7 +140,8 @@ func TestRepeatingARestoreDigsUpNothingOlder(t *testing.T) {
 
 func TestExpungeRemovesOnlyExpiredEntries(t *testing.T) {
 	foreign := files{"Current/wh/t/f": "hadoop's", "991231000000-lookalike/f": "no manifest", "note": "a file"}
-	inEachWorld(t, merged(tableAndStaging(), under("wh/.Trash/", foreign), files{"wh/u/f": "u"}), func(t *testing.T, w *world) {
+	initial := merged(tableAndStaging(), under("wh/.Trash/", foreign), files{"wh/u/f": "u"})
+	inEachWorld(t, initial, func(t *testing.T, w *world) {
 		w.must(overwriteJob())
 		time.Sleep(week - time.Minute)
 		w.must(removeJob("wh/u"))
@@ -149,7 +150,8 @@ func TestExpungeRemovesOnlyExpiredEntries(t *testing.T) {
 		assert.EqualValues(t, 4, w.must(expungeJob()).Objects)
 		assert.Equal(t, files{"wh/u/f": "u"}, w.trashed())
 		time.Sleep(week)
-		assert.Zero(t, w.must(with(expungeJob(), func(j *mover.Job) { j.Destination = "wh/t" })).Objects, "another table's entry")
+		assert.Zero(t, w.must(with(expungeJob(), func(j *mover.Job) { j.Destination = "wh/t" })).Objects,
+			"another table's entry")
 		w.must(with(expungeJob(), func(j *mover.Job) { j.Destination = "wh/.Trash" }))
 		assert.Equal(t, merged(under("t/", overwritten()), under(".Trash/", foreign)), w.read("wh/"))
 	})
@@ -185,7 +187,11 @@ func TestExpungeSparesAnEntryThatARestoreReads(t *testing.T) {
 		w.must(removeJob("wh/t"))
 		var restoring sync.WaitGroup
 		restoring.Go(func() {
-			assert.NoError(t, w.runWith(t.Context(), restoreJob("wh/t"), intervening("copy", "p=1", func() { time.Sleep(20 * time.Second) })).err)
+			assert.NoError(
+				t,
+				w.runWith(t.Context(), restoreJob("wh/t"),
+					intervening("copy", "p=1", func() { time.Sleep(20 * time.Second) })).err,
+			)
 		})
 		time.Sleep(time.Second)
 		assert.Contains(t, w.must(expungeAllJob()).messages(), "waiting for job")

@@ -77,7 +77,13 @@ type world struct {
 
 func newWorld(t tester, k kind, initial files) *world {
 	bucket := cmp.Or(k.bucket, "b")
-	w := &world{t: t, kind: k, memory: memstore.New(k.quirks, bucket), root: store.Location{Bucket: bucket, Key: "top/"}, set: map[string]string{}}
+	w := &world{
+		t:      t,
+		kind:   k,
+		memory: memstore.New(k.quirks, bucket),
+		root:   store.Location{Bucket: bucket, Key: "top/"},
+		set:    map[string]string{},
+	}
 	w.store = w.memory
 	if k.local {
 		dir, err := testenv.ScratchDir()
@@ -249,7 +255,8 @@ func (w *world) run(job mover.Job) outcome { return w.runWith(w.t.Context(), job
 
 func (w *world) runWith(ctx context.Context, job mover.Job, hook hook) (o outcome) {
 	w.inProcess(hook, func(m *mover.Mover) {
-		o.Summary, o.err = m.Run(ctx, w.locate(job), mover.Observer{Event: func(event mover.Event) { o.events = append(o.events, event) }})
+		o.Summary, o.err = m.Run(ctx, w.locate(job),
+			mover.Observer{Event: func(event mover.Event) { o.events = append(o.events, event) }})
 	})
 	return o
 }

@@ -10,7 +10,8 @@ import (
 )
 
 func advise(size int64, start string) (tuning.Report, string) {
-	report := tuning.Advise([]tuning.Partition{{Files: 1, Bytes: size}}, 0, []byte(start), tuning.Limits{MapJoin: 25_000_000, PerReducer: 256_000_000})
+	report := tuning.Advise([]tuning.Partition{{Files: 1, Bytes: size}}, 0, []byte(start),
+		tuning.Limits{MapJoin: 25_000_000, PerReducer: 256_000_000})
 	var statements []string
 	for _, advice := range report.Advice {
 		statements = append(statements, advice.Set...)
@@ -39,6 +40,7 @@ func TestAdvice(t *testing.T) {
 }
 
 func TestSkew(t *testing.T) {
-	report := tuning.Advise([]tuning.Partition{{Name: "a", Bytes: 10}, {Name: "b", Bytes: 500}, {Name: "c", Bytes: 20}}, 3, nil, tuning.Limits{})
+	report := tuning.Advise([]tuning.Partition{{Name: "a", Bytes: 10}, {Name: "b", Bytes: 500}, {Name: "c", Bytes: 20}},
+		3, nil, tuning.Limits{})
 	assert.Equal(t, []any{25.0, "b"}, []any{report.Skew, report.Largest[0].Name})
 }

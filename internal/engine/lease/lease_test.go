@@ -114,7 +114,8 @@ func TestContendersNeverHoldAtOnceAndAllGetALease(t *testing.T) {
 				claim := claimOn(fmt.Sprint("job", i), "wh/t/p=1/")
 				through := &link{Store: bucket, delay: time.Duration(random.IntN(200)) * time.Millisecond}
 				contenders.Go(func() {
-					err := watch(t, through, claim, time.Hour).Hold(t.Context(), []lease.Claim{claim}, func(*lease.Lease) error {
+					err := watch(t, through, claim,
+						time.Hour).Hold(t.Context(), []lease.Claim{claim}, func(*lease.Lease) error {
 						assert.EqualValues(t, 1, holders.Add(1), "seed %d", seed)
 						time.Sleep(3 * ttl)
 						holders.Add(-1)

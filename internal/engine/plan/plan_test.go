@@ -35,7 +35,10 @@ func zipped(tb testing.TB, text string) []byte {
 
 func TestAPlanSurvivesStorageByteForByte(t *testing.T) {
 	dir := store.Location{Key: "stage\xff%41/"}
-	file := plan.FileOf(store.Object{Location: dir.Join("a\xfe\n\"%2F\uFFFD"), Size: 3, ETag: "e", Class: "STANDARD_IA"}, dir)
+	file := plan.FileOf(
+		store.Object{Location: dir.Join("a\xfe\n\"%2F\uFFFD"), Size: 3, ETag: "e", Class: "STANDARD_IA"},
+		dir,
+	)
 	whole := &plan.Plan{
 		Header: plan.Header{
 			State: plan.Committed, Kind: "load", Opened: time.Unix(1, 2).UTC(), Scope: partition.NewScope("p=\xff/"),

@@ -77,11 +77,17 @@ func TestCopyInEveryDirectionAtEverySize(t *testing.T) {
 	near, far := memstore.New(memstore.Quirks{}, "near"), memstore.New(memstore.Quirks{OpaqueETags: true}, "far")
 	stores := map[string]store.Store{"": &local.Store{}, "near": near, "far": far}
 	client := newClient(t, stores, 0)
-	rich := store.Attributes{Headers: map[string]string{"Content-Type": "a/b"}, Metadata: map[string]string{"k": "v"}, Tags: map[string]string{"t": "1"}, Class: "STANDARD_IA"}
+	rich := store.Attributes{
+		Headers:  map[string]string{"Content-Type": "a/b"},
+		Metadata: map[string]string{"k": "v"},
+		Tags:     map[string]string{"t": "1"},
+		Class:    "STANDARD_IA",
+	}
 	for _, size := range []int{0, 10, 10*mib + 1} {
 		data := noise(size)
 		for from := range stores {
-			source := put(t, stores[from], store.Target{Location: at(from, fmt.Sprint(root.Key, size)), Attributes: rich}, data)
+			source := put(t, stores[from],
+				store.Target{Location: at(from, fmt.Sprint(root.Key, size)), Attributes: rich}, data)
 			for into, target := range stores {
 				to := store.Target{Location: at(into, fmt.Sprint(root.Key, size, "from", from)), IfAbsent: true}
 				etag, err := client.Copy(t.Context(), source, to)
@@ -105,7 +111,11 @@ func TestCopyPastFiveGiBKeepsWithinTenThousandParts(t *testing.T) {
 	memory := memstore.New(memstore.Quirks{}, "b")
 	etag, err := memory.WriteZeros(store.Target{Location: at("b", "huge")}, size)
 	require.NoError(t, err)
-	etag, err = newClient(t, only(memory), 0).Copy(t.Context(), store.Object{Location: at("b", "huge"), Size: size, ETag: etag}, store.Target{Location: at("b", "copy")})
+	etag, err = newClient(
+		t,
+		only(memory),
+		0,
+	).Copy(t.Context(), store.Object{Location: at("b", "huge"), Size: size, ETag: etag}, store.Target{Location: at("b", "copy")})
 	require.NoError(t, err)
 	assert.Contains(t, etag, "-10000")
 	copied, err := memory.Stat(t.Context(), at("b", "copy"))
@@ -144,7 +154,8 @@ func TestAFailedCopyOfPartsIsAborted(t *testing.T) {
 func TestAStoreWithoutPartCopiesIsStreamedThrough(t *testing.T) {
 	memory := memstore.New(memstore.Quirks{}, "b")
 	source := put(t, memory, store.Target{Location: at("b", "f")}, noise(6*mib))
-	client := newClient(t, only(&meddling{memory, func([]byte) {}, func(context.Context) error { return store.ErrUnsupported }}), 0)
+	client := newClient(t,
+		only(&meddling{memory, func([]byte) {}, func(context.Context) error { return store.ErrUnsupported }}), 0)
 	_, err := client.Copy(t.Context(), source, store.Target{Location: at("b", "copy")})
 	require.NoError(t, err)
 	copied, err := memory.Stat(t.Context(), at("b", "copy"))
@@ -154,7 +165,8 @@ func TestAStoreWithoutPartCopiesIsStreamedThrough(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, identical, "a differing ETag does not prove other content")
 
-	identical, err = client.Identical(t.Context(), source, put(t, memory, store.Target{Location: at("b", "other")}, make([]byte, 6*mib)))
+	identical, err = client.Identical(t.Context(), source,
+		put(t, memory, store.Target{Location: at("b", "other")}, make([]byte, 6*mib)))
 	require.NoError(t, err)
 	assert.False(t, identical, "an equal size does not prove the same")
 }
@@ -162,11 +174,15 @@ func TestAStoreWithoutPartCopiesIsStreamedThrough(t *testing.T) {
 func TestAStreamIsCheckedBeforeItIsPublished(t *testing.T) {
 	for _, size := range []int{10, 11 * mib} {
 		for _, opaque := range []bool{false, true} {
-			from, into := memstore.New(memstore.Quirks{OpaqueETags: opaque}, "from"), memstore.New(memstore.Quirks{}, "into")
+			from, into := memstore.New(memstore.Quirks{OpaqueETags: opaque}, "from"), memstore.New(
+				memstore.Quirks{},
+				"into",
+			)
 			source := put(t, from, store.Target{Location: at("from", "f")}, noise(size))
 			var flip sync.Once
 			corrupting := &meddling{Store: from, onRead: func(into []byte) { flip.Do(func() { into[0]++ }) }}
-			_, err := newClient(t, map[string]store.Store{"from": corrupting, "into": into}, 0).Copy(t.Context(), source, store.Target{Location: at("into", "f")})
+			_, err := newClient(t, map[string]store.Store{"from": corrupting, "into": into},
+				0).Copy(t.Context(), source, store.Target{Location: at("into", "f")})
 			require.ErrorContains(t, err, "different bytes")
 			_, err = into.Stat(t.Context(), at("into", "f"))
 			require.ErrorIs(t, err, store.ErrNotFound)
@@ -177,7 +193,11 @@ func TestAStreamIsCheckedBeforeItIsPublished(t *testing.T) {
 func TestAnETagSavesTheSecondRead(t *testing.T) {
 	from, into := memstore.New(memstore.Quirks{}, "from"), memstore.New(memstore.Quirks{}, "into")
 	var read atomic.Int64
-	counting := &meddling{from, func(into []byte) { read.Add(int64(len(into))) }, func(context.Context) error { return nil }}
+	counting := &meddling{
+		from,
+		func(into []byte) { read.Add(int64(len(into))) },
+		func(context.Context) error { return nil },
+	}
 	client := newClient(t, map[string]store.Store{"from": counting, "into": into}, 0)
 	whole := put(t, from, store.Target{Location: at("from", "whole")}, noise(11*mib))
 	inParts := store.Object{Location: at("from", "parts"), Size: whole.Size}
@@ -204,7 +224,8 @@ func TestRetriesEndAndEveryRequestHasADeadline(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
-			_, err := newClient(t, only(&meddling{Store: memstore.New(memstore.Quirks{}), onCopy: c.fault}), 0).Copy(t.Context(), store.Object{Location: at("b", "f")}, store.Target{Location: at("b", "copy")})
+			_, err := newClient(t, only(&meddling{Store: memstore.New(memstore.Quirks{}), onCopy: c.fault}),
+				0).Copy(t.Context(), store.Object{Location: at("b", "f")}, store.Target{Location: at("b", "copy")})
 			require.Error(t, err)
 			assert.WithinRange(t, time.Now(), start.Add(c.least), start.Add(c.most), name)
 		})

@@ -28,7 +28,12 @@ func newClient(t interface{ Cleanup(func()) }, stores map[string]store.Store, ra
 			}
 			return stores[""], nil
 		},
-		Pool: workers, Timeout: 30 * time.Second, MultipartThreshold: 5 * mib, PartSize: 5 * mib, DeletePageSize: 250, MD5: md5.Sum,
+		Pool:               workers,
+		Timeout:            30 * time.Second,
+		MultipartThreshold: 5 * mib,
+		PartSize:           5 * mib,
+		DeletePageSize:     250,
+		MD5:                md5.Sum,
 	}).NewClient(workers.Group("test", 0), ranges, func(string, store.Location, time.Duration) {})
 }
 

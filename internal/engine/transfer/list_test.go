@@ -34,7 +34,11 @@ type sortedKeys struct {
 
 func newSortedKeys(keys []string, pageSize int) *sortedKeys {
 	slices.Sort(keys)
-	return &sortedKeys{keys: slices.Compact(keys), pageSize: pageSize, alter: func(int64, *store.Page) error { return nil }}
+	return &sortedKeys{
+		keys:     slices.Compact(keys),
+		pageSize: pageSize,
+		alter:    func(int64, *store.Page) error { return nil },
+	}
 }
 
 func (s *sortedKeys) Traits(store.Location) store.Traits { return store.Traits{} }
@@ -68,10 +72,35 @@ func listKeys(ctx context.Context, client *transfer.Client, prefix store.Locatio
 }
 
 func TestWalkReturnsEachKeyOnceWhateverItsBytes(t *testing.T) {
-	pieces := []string{"a", "b", "z", "0", "1", "9", "/", "-", ".", "=", " ", "%", "+", "é", "日", "本", "\x00", "\x7f", "\xff", "\U0010FFFF", "p=", "../"}
+	pieces := []string{
+		"a",
+		"b",
+		"z",
+		"0",
+		"1",
+		"9",
+		"/",
+		"-",
+		".",
+		"=",
+		" ",
+		"%",
+		"+",
+		"é",
+		"日",
+		"本",
+		"\x00",
+		"\x7f",
+		"\xff",
+		"\U0010FFFF",
+		"p=",
+		"../",
+	}
 	rapid.Check(t, func(t *rapid.T) {
-		key := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 7), func(parts []string) string { return "t/" + strings.Join(parts, "") })
-		listing := newSortedKeys(rapid.SliceOfN(key, rapid.IntRange(0, 150).Draw(t, "least"), 300).Draw(t, "keys"), rapid.IntRange(1, 12).Draw(t, "page"))
+		key := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 7),
+			func(parts []string) string { return "t/" + strings.Join(parts, "") })
+		listing := newSortedKeys(rapid.SliceOfN(key, rapid.IntRange(0, 150).Draw(t, "least"), 300).Draw(t, "keys"),
+			rapid.IntRange(1, 12).Draw(t, "page"))
 		ranges := rapid.IntRange(0, 5).Draw(t, "ranges")
 		rapid.SyncTest(t, func(t *rapid.T) {
 			keys, err := listKeys(t.Context(), newClient(t, only(listing), ranges), at("b", "t/"))

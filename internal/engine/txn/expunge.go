@@ -110,7 +110,8 @@ func (e *Expunge) unread(ctx context.Context, gate *Gate, claim lease.Claim, ent
 	readers, err := gate.DeadJobs(ctx, claim)
 	return slices.DeleteFunc(entries, func(entry Expired) bool {
 		needsIt := func(reader *plan.Stored) bool { return entry.Dir.Overlaps(reader.Source) }
-		if slices.ContainsFunc(readers, needsIt) {
+		needed := slices.ContainsFunc(readers, needsIt)
+		if needed {
 			e.Session.env.Report.Notice("%s stays: an unfinished job reads it; run s3mover recover %s",
 				entry.Dir, claim.Table)
 		}

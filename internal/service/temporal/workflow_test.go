@@ -51,7 +51,10 @@ func runWorkflow(t *testing.T, batch func(plan.Section) (txn.Tally, error)) (giv
 }
 
 func applied(section plan.Section) txn.Tally {
-	return txn.Tally{Summary: job.Summary{Objects: 1}, Receipts: []txn.Receipt{{First: section.First, End: section.End}}}
+	return txn.Tally{
+		Summary:  job.Summary{Objects: 1},
+		Receipts: []txn.Receipt{{First: section.First, End: section.End}},
+	}
 }
 
 func TestTheEndGetsExactlyTheReceiptsThatBatchesGave(t *testing.T) {
