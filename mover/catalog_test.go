@@ -208,10 +208,14 @@ func TestWhatTheCatalogRulesOut(t *testing.T) {
 	inWorld(t, likeAWS(), tableAndStaging(), func(_ *testing.T, w *world) {
 		w.refuses(registering(appendJob()), "--table needs a catalog")
 		for reason, change := range map[string]func(*catalog.Table){
-			"a view":                    func(t *catalog.Table) { t.Type = "MATERIALIZED_VIEW" },
-			"Iceberg":                   func(t *catalog.Table) { t.Parameters["table_type"] = "ICEBERG" },
-			"Delta":                     func(t *catalog.Table) { t.Parameters["spark.sql.sources.provider"] = "Delta" },
-			"Hudi":                      func(t *catalog.Table) { t.Storage.InputFormat = "org.apache.hudi.hadoop.HoodieParquetInputFormat" },
+			"a view":  func(t *catalog.Table) { t.Type = "MATERIALIZED_VIEW" },
+			"Iceberg": func(t *catalog.Table) { t.Parameters["table_type"] = "ICEBERG" },
+			"Delta": func(t *catalog.Table) {
+				t.Parameters["spark.sql.sources.provider"] = "Delta"
+			},
+			"Hudi": func(t *catalog.Table) {
+				t.Storage.InputFormat = "org.apache.hudi.hadoop.HoodieParquetInputFormat"
+			},
 			"ACID":                      func(t *catalog.Table) { t.Parameters["transactional"] = "TRUE" },
 			"storage handler":           func(t *catalog.Table) { t.Parameters["storage_handler"] = "hbase" },
 			"skewed":                    func(t *catalog.Table) { t.Storage.InSubdirectories = true },
@@ -225,7 +229,9 @@ func TestWhatTheCatalogRulesOut(t *testing.T) {
 			w.refuses(registering(appendJob()), reason)
 		}
 		for reason, partitions := range map[string]map[string]string{
-			"holds the table": {"p=1": "wh/t"}, "the staging directory": {"p=1": "stage/p=1"}, "share the directory": {"p=1": "wh/t/p=2"},
+			"holds the table": {
+				"p=1": "wh/t"}, "the staging directory": {"p=1": "stage/p=1"},
+			"share the directory": {"p=1": "wh/t/p=2"},
 		} {
 			w.register(partitions, nil)
 			w.refuses(registering(overwriteJob()), reason)
@@ -375,14 +381,18 @@ func TestBatchesShrinkOnTimeouts(t *testing.T) {
 
 func TestScratch(t *testing.T) {
 	inEachWorld(t, under("wh/t/", oldTable()), func(t *testing.T, w *world) {
-		for _, set := range []map[string]string{{"hive.exec.scratchdir": w.at("tmp")}, {"hive.blobstore.use.blobstore.as.scratchdir": "true"}} {
+		for _, set := range []map[string]string{
+			{"hive.exec.scratchdir": w.at("tmp")},
+			{"hive.blobstore.use.blobstore.as.scratchdir": "true"},
+		} {
 			job := mover.Job{Kind: mover.Scratch, Destination: "wh/t", Settings: set}
 			first, second := w.must(job).events[0].Location, w.must(job).events[0].Location
 			assert.NotEqual(t, first, second)
 			dir := first[len(w.at("")):]
 			assert.Regexp(
 				t,
-				map[bool]string{true: "^tmp/s3mover-", false: `^wh/t/\.hive-staging`}[w.root.IsS3() && set["hive.exec.scratchdir"] != ""],
+				map[bool]string{true: "^tmp/s3mover-",
+					false: `^wh/t/\.hive-staging`}[w.root.IsS3() && set["hive.exec.scratchdir"] != ""],
 				dir,
 			)
 			w.put(under(dir+"/", newFiles()))

@@ -48,7 +48,8 @@ func TestOppositeMovesLoseNothing(t *testing.T) {
 	for seed := range uint64(12) {
 		for _, k := range []kind{likeAWS(), likeMinIO()} {
 			inWorld(t, k, initial, func(t *testing.T, w *world) {
-				for _, o := range w.race(move("a", "b"), move("b", "a"), time.Duration(seed)*10*time.Millisecond, seed) {
+				headStart := time.Duration(seed) * 10 * time.Millisecond
+				for _, o := range w.race(move("a", "b"), move("b", "a"), headStart, seed) {
 					require.NoError(t, o.err)
 				}
 				require.Equal(t, contents(initial), contents(w.read("")))

@@ -91,8 +91,12 @@ func largeTableAndStaging() files {
 
 func TestADistributedJobWithKilledStepsEndsAsADirectOne(t *testing.T) {
 	move := mover.Job{Kind: mover.Move, Source: "stage", Destination: "dst", IfExists: mover.Rename}
+	stores := []kind{likeMinIO(), likeKMS()}
+	if !testing.Short() {
+		stores = append(stores, likeHDFS())
+	}
 	for _, j := range []mover.Job{overwriteJob(), removeJob("wh/t"), move} {
-		for _, k := range []kind{likeMinIO(), likeKMS(), likeHDFS()}[:map[bool]int{true: 2, false: 3}[testing.Short()]] {
+		for _, k := range stores {
 			var want outcome
 			var state files
 			inWorld(t, k, largeTableAndStaging(), func(_ *testing.T, w *world) { want, state = w.must(j), w.state() })

@@ -52,11 +52,17 @@ func TestVersion1Opens(t *testing.T) {
 
 func TestANewerOrDamagedDocumentIsLeftAsItIs(t *testing.T) {
 	finished := with(undoJob(), func(j *mover.Job) { j.Target = "finished" })
-	for suffix, job := range map[string]mover.Job{".claim": recoverJob(), ".plan": overwriteJob(), "entry.json": finished, "record.plan": finished} {
+	for suffix, job := range map[string]mover.Job{
+		".claim":      recoverJob(),
+		".plan":       overwriteJob(),
+		"entry.json":  finished,
+		"record.plan": finished,
+	} {
 		for want, spoil := range map[string]func(string) string{
 			"damaged": func(content string) string { return content[:len(content)/2] },
 			"newer s3mover": func(content string) string {
-				return strings.NewReplacer(`"version":1`, `"version":2`, `"version": 1`, `"version": 2`).Replace(content)
+				return strings.NewReplacer(`"version":1`, `"version":2`, `"version": 1`,
+					`"version": 2`).Replace(content)
 			},
 		} {
 			if suffix == ".claim" && want == "damaged" {

@@ -71,7 +71,11 @@ func TestANamedLoadThatWasUndoneLoadsAgain(t *testing.T) {
 
 func TestADamagedClaimDiesLikeAnyOther(t *testing.T) {
 	c := crashCases()[0]
-	for _, damage := range []string{"", `{"format":"s3mover-cl`, `{"format":"s3mover-claim","version":1,"lease_ms":9223372036854775807}`} {
+	for _, damage := range []string{
+		"",
+		`{"format":"s3mover-cl`,
+		`{"format":"s3mover-claim","version":1,"lease_ms":9223372036854775807}`,
+	} {
 		want := c.uninterrupted(t, likeMinIO())
 		inWorld(t, likeMinIO(), c.initial, func(t *testing.T, w *world) {
 			w.dieHalfway(c.job)

@@ -63,26 +63,52 @@ func TestLoadLayouts(t *testing.T) {
 		initial, want files
 		job           mover.Job
 	}{
-		"unpartitioned":   {files{"wh/t/old": "o", "stage/new": "n"}, files{"new": "n"}, overwriteJob()},
-		"a new table":     {files{"stage/a=1/b=2/f": "n"}, files{"a=1/b=2/f": "n"}, appendJob()},
-		"static, dynamic": {files{"wh/t/a=1/b=1/f": "o", "stage/b=2/f": "n"}, files{"a=1/b=1/f": "o", "a=1/b=2/f": "n"}, static("a=1")},
-		"static, escaped": {files{"stage/f": "n"}, files{"ts=12%3A30 am/u=a%2Fb/f": "n"}, static("/ts=12:30 am/u=a%2Fb/")},
+		"unpartitioned": {files{"wh/t/old": "o", "stage/new": "n"}, files{"new": "n"}, overwriteJob()},
+		"a new table":   {files{"stage/a=1/b=2/f": "n"}, files{"a=1/b=2/f": "n"}, appendJob()},
+		"static, dynamic": {
+			files{"wh/t/a=1/b=1/f": "o", "stage/b=2/f": "n"}, files{"a=1/b=1/f": "o", "a=1/b=2/f": "n"}, static("a=1"),
+		},
+		"static, escaped": {
+			files{"stage/f": "n"}, files{"ts=12%3A30 am/u=a%2Fb/f": "n"}, static("/ts=12:30 am/u=a%2Fb/"),
+		},
 		"static in the table's path": {
 			files{"wh/t/a=1/b=2/f": "o", "stage/g": "n"}, files{"a=1/b=2/g": "n"},
 			with(static("b=2"), func(j *mover.Job) { j.Destination = "wh/t/a=1/" }),
 		},
-		"the table's case wins":              {files{"wh/t/Reg=a/d=1/f": "o", "stage/reg=a/d=2/f": "n"}, files{"Reg=a/d=1/f": "o", "Reg=a/d=2/f": "n"}, overwriteJob()},
-		"the table's escaping wins":          {files{"wh/t/p=a%20b/f": "o", "wh/t/p=1%3a2/f": "o", "stage/p=a b/g": "n", "stage/p=1%3A2/g": "m"}, files{"p=a%20b/g": "n", "p=1%3a2/g": "m"}, overwriteJob()},
-		"a new partition keeps its spelling": {files{"wh/t/reg=a/f": "o", "stage/Reg=b/f": "n"}, files{"reg=a/f": "o", "Reg=b/f": "n"}, overwriteJob()},
-		"values keep their case":             {files{"wh/t/p=a/f": "o", "stage/p=A/f": "n"}, files{"p=a/f": "o", "p=A/f": "n"}, overwriteJob()},
-		"an empty staged directory":          {files{"wh/t/p=1/f": "o", "stage/p=1/": "", "stage/p=2/f": "n"}, files{"p=1/f": "o", "p=2/f": "n"}, overwriteJob()},
+		"the table's case wins": {
+			files{"wh/t/Reg=a/d=1/f": "o", "stage/reg=a/d=2/f": "n"}, files{"Reg=a/d=1/f": "o", "Reg=a/d=2/f": "n"},
+			overwriteJob(),
+		},
+		"the table's escaping wins": {
+			files{"wh/t/p=a%20b/f": "o", "wh/t/p=1%3a2/f": "o", "stage/p=a b/g": "n", "stage/p=1%3A2/g": "m"},
+			files{"p=a%20b/g": "n", "p=1%3a2/g": "m"}, overwriteJob(),
+		},
+		"a new partition keeps its spelling": {
+			files{"wh/t/reg=a/f": "o", "stage/Reg=b/f": "n"}, files{"reg=a/f": "o", "Reg=b/f": "n"}, overwriteJob(),
+		},
+		"values keep their case": {
+			files{"wh/t/p=a/f": "o", "stage/p=A/f": "n"}, files{"p=a/f": "o", "p=A/f": "n"}, overwriteJob(),
+		},
+		"an empty staged directory": {
+			files{"wh/t/p=1/f": "o", "stage/p=1/": "", "stage/p=2/f": "n"}, files{"p=1/f": "o", "p=2/f": "n"},
+			overwriteJob(),
+		},
 		"markers and hidden files": {
-			files{"stage/p=1_$folder$": "", "stage/p=1/f": "n", "stage/p=1/_log": "h", "stage/_temporary/0/x": "t", "stage/_SUCCESS": ""},
+			files{"stage/p=1_$folder$": "", "stage/p=1/f": "n", "stage/p=1/_log": "h", "stage/_temporary/0/x": "t",
+				"stage/_SUCCESS": ""},
 			files{"p=1/f": "n"}, appendJob(),
 		},
-		"a stale checksum":   {files{"wh/t/p=1/.f.crc": "stale", "stage/p=1/f": "n"}, files{"p=1/f": "n"}, overwriteJob()},
-		"a stray table file": {files{"wh/t/README": "r", "wh/t/p=1/f": "o", "stage/p=1/f": "n"}, files{"README": "r", "p=1/f": "n"}, overwriteJob()},
-		"identical files":    {files{"wh/t/p=1/f": "same", "stage/p=1/f": "same"}, files{"p=1/f": "same", "p=1/f_copy_1": "same"}, appendJob()},
+		"a stale checksum": {
+			files{"wh/t/p=1/.f.crc": "stale", "stage/p=1/f": "n"}, files{"p=1/f": "n"}, overwriteJob(),
+		},
+		"a stray table file": {
+			files{"wh/t/README": "r", "wh/t/p=1/f": "o", "stage/p=1/f": "n"}, files{"README": "r", "p=1/f": "n"},
+			overwriteJob(),
+		},
+		"identical files": {
+			files{"wh/t/p=1/f": "same", "stage/p=1/f": "same"}, files{"p=1/f": "same", "p=1/f_copy_1": "same"},
+			appendJob(),
+		},
 		"staging in the table": {
 			files{"wh/t/old": "o", "wh/t/.hive-staging_1/new": "n"}, files{"new": "n"},
 			with(overwriteJob(), func(j *mover.Job) { j.Source = "wh/t/.hive-staging_1" }),
@@ -93,7 +119,8 @@ func TestLoadLayouts(t *testing.T) {
 			with(static("p=1"), func(j *mover.Job) { j.AllowEmpty = true }),
 		},
 		"nothing to load, by permission": {
-			files{"wh/t/a=1/b=1/f": "o"}, files{"a=1/b=1/f": "o"}, with(static("a=1"), func(j *mover.Job) { j.AllowEmpty = true }),
+			files{"wh/t/a=1/b=1/f": "o"}, files{"a=1/b=1/f": "o"},
+			with(static("a=1"), func(j *mover.Job) { j.AllowEmpty = true }),
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -128,14 +155,29 @@ func TestLoadRefusals(t *testing.T) {
 		{"not a partition level", files{"stage/p=x=y/f": "n"}, overwriteJob()},
 		{"starts with _", files{"stage/p=1/_k=v/f": "n"}, overwriteJob()},
 		{"two spellings", files{"stage/p=a b/f": "n", "stage/p=a%20b/f": "n"}, overwriteJob()},
-		{"two directories for one partition", merged(staged, files{"wh/t/P=1/f": "a", "wh/t/p=1/f": "b"}), overwriteJob()},
-		{"the load has no partition columns, but the table", merged(partitioned, files{"stage/f": "n"}), overwriteJob()},
-		{"the load has no partition columns, but the table", merged(partitioned, hiddenCrowd, files{"stage/f": "n"}), overwriteJob()},
+		{
+			"two directories for one partition",
+			merged(staged, files{"wh/t/P=1/f": "a", "wh/t/p=1/f": "b"}), overwriteJob(),
+		},
+		{
+			"the load has no partition columns, but the table", merged(partitioned, files{"stage/f": "n"}),
+			overwriteJob(),
+		},
+		{
+			"the load has no partition columns, but the table",
+			merged(partitioned, hiddenCrowd, files{"stage/f": "n"}), overwriteJob(),
+		},
 		{"has the partition columns (q)", merged(staged, files{"wh/t/q=1/f": "o"}), appendJob()},
 		{"has the partition columns (p, q)", merged(staged, files{"wh/t/p=1/q=1/f": "o"}), overwriteJob()},
-		{"has the partition columns (p, q)", merged(staged, files{"wh/t/p=0/f": "o", "wh/t/p=1/q=1/f": "o"}), overwriteJob()},
+		{
+			"has the partition columns (p, q)", merged(staged, files{"wh/t/p=0/f": "o", "wh/t/p=1/q=1/f": "o"}),
+			overwriteJob(),
+		},
 		{"has no partition columns", merged(staged, files{"wh/t/f": "o"}), overwriteJob()},
-		{"holds another table", merged(partitioned, files{"stage/f": "n"}), change(func(j *mover.Job) { j.Destination = "wh" })},
+		{
+			"holds another table", merged(partitioned, files{"stage/f": "n"}),
+			change(func(j *mover.Job) { j.Destination = "wh" }),
+		},
 		{"appears twice", staged, change(func(j *mover.Job) { j.Partition = "p=1" })},
 		{"not a partition level", staged, change(func(j *mover.Job) { j.Partition = "a=1,b=2" })},
 		{"without quotes", staged, change(func(j *mover.Job) { j.Partition = "a='1'" })},
@@ -147,10 +189,19 @@ func TestLoadRefusals(t *testing.T) {
 		{"an Iceberg table", merged(staged, files{"wh/metadata/v1.metadata.json": "x"}), appendJob()},
 		{"an Iceberg table", merged(staged, files{"wh/t/metadata/00001-a.metadata.json.gz": "x"}), appendJob()},
 		{"a Hive ACID table", merged(staged, files{"wh/t/p=9/delta_0000001_0000001_0000/bucket_0": "x"}), appendJob()},
-		{"a Hive ACID table", merged(staged, files{"wh/t/p=0/f": "o", "wh/t/p=1/z": "o", "wh/t/p=1/base_1/bucket_0": "x"}), overwriteJob()},
-		{"bucket number", files{"stage/p=1/part-0-x_00001.c000.orc": "n", "wh/t/p=1/part-0-x_00001.c000.orc": "o"}, appendJob()},
+		{
+			"a Hive ACID table", merged(staged,
+				files{"wh/t/p=0/f": "o", "wh/t/p=1/z": "o", "wh/t/p=1/base_1/bucket_0": "x"}), overwriteJob(),
+		},
+		{
+			"bucket number", files{"stage/p=1/part-0-x_00001.c000.orc": "n", "wh/t/p=1/part-0-x_00001.c000.orc": "o"},
+			appendJob(),
+		},
 		{"no _SUCCESS", merged(staged, files{"stage/_temporary/0/p=2/f": "t"}), overwriteJob()},
-		{"no _SUCCESS", merged(partitioned, files{"stage/_temporary/0/f": "t"}), change(func(j *mover.Job) { j.AllowEmpty, j.Partition = true, "p=1" })},
+		{
+			"no _SUCCESS", merged(partitioned, files{"stage/_temporary/0/f": "t"}),
+			change(func(j *mover.Job) { j.AllowEmpty, j.Partition = true, "p=1" }),
+		},
 		{"--require-success", staged, change(func(j *mover.Job) { j.RequireSuccess = true })},
 		{"still writing", files{"stage/p=1/f._COPYING_": "n"}, overwriteJob()},
 		{"where readers see it", files{"wh/t/in/p=1/f": "n"}, change(func(j *mover.Job) { j.Source = "wh/t/in" })},
@@ -160,8 +211,14 @@ func TestLoadRefusals(t *testing.T) {
 		{"is a file, not a directory", files{"stage": "file"}, overwriteJob()},
 		{"own directories", staged, change(func(j *mover.Job) { j.Destination = "wh/t/_s3mover/x" })},
 		{"load does not take force", staged, change(func(j *mover.Job) { j.Force = true })},
-		{"did you mean hive.mv.files.threads", staged, change(func(j *mover.Job) { j.Settings = map[string]string{"hive.mv.file.threads": "1"} })},
-		{"a job cannot set it", staged, change(func(j *mover.Job) { j.Settings = map[string]string{"s3mover.trash.root": "/"} })},
+		{
+			"did you mean hive.mv.files.threads", staged,
+			change(func(j *mover.Job) { j.Settings = map[string]string{"hive.mv.file.threads": "1"} }),
+		},
+		{
+			"a job cannot set it", staged,
+			change(func(j *mover.Job) { j.Settings = map[string]string{"s3mover.trash.root": "/"} }),
+		},
 	} {
 		t.Run(c.reason, func(t *testing.T) {
 			for _, k := range []kind{likeAWS(), onDisk()} {
@@ -282,7 +339,11 @@ func TestTheTrashCanBeTurnedOffOrMoved(t *testing.T) {
 }
 
 func TestUserCapsAreHardAndNamed(t *testing.T) {
-	for key, limit := range map[string]int64{"hive.mv.files.threads": 1, "fs.s3a.threads.max": 1, "hive.load.dynamic.partitions.thread": 2} {
+	for key, limit := range map[string]int64{
+		"hive.mv.files.threads":               1,
+		"fs.s3a.threads.max":                  1,
+		"hive.load.dynamic.partitions.thread": 2,
+	} {
 		inWorld(t, likeAWS(), tableAndStaging(), func(t *testing.T, w *world) {
 			w.set[key] = "0"
 			var copying, most atomic.Int64

@@ -36,21 +36,31 @@ func TestMove(t *testing.T) {
 		initial, want files
 		job           mover.Job
 	}{
-		"a directory":             {files{"src/a": "1", "src/d/.b": "2", "src/empty/": "", "src2/c": "3"}, files{"dst/a": "1", "dst/d/.b": "2", "dst/empty/": "", "src2/c": "3"}, moveJob()},
+		"a directory": {
+			files{"src/a": "1", "src/d/.b": "2", "src/empty/": "", "src2/c": "3"},
+			files{"dst/a": "1", "dst/d/.b": "2", "dst/empty/": "", "src2/c": "3"}, moveJob(),
+		},
 		"trailing slashes":        {files{"src/a": "1"}, files{"dst/a": "1"}, move("src/", "dst/")},
 		"to a similar name":       {files{"t/a": "1"}, files{"t2/a": "1"}, move("t", "t2")},
 		"a file to a name":        {files{"a": "1", "ab": "2"}, files{"d/b": "1", "ab": "2"}, move("a", "d/b")},
 		"a file into a directory": {files{"a": "1", "d/x": "2"}, files{"d/a": "1", "d/x": "2"}, move("a", "d")},
 		"a file below a slash":    {files{"a": "1"}, files{"d/a": "1"}, move("a", "d/")},
 		"a file over a file": {
-			files{"a": "1", "b": "2"}, files{"b_copy_1": "1", "b": "2"}, with(move("a", "b"), func(j *mover.Job) { j.IfExists = mover.Rename }),
+			files{"a": "1", "b": "2"}, files{"b_copy_1": "1", "b": "2"},
+			with(move("a", "b"), func(j *mover.Job) { j.IfExists = mover.Rename }),
 		},
 		"identical content": {files{"src/a": "1", "dst/a": "1"}, files{"dst/a": "1"}, moveJob()},
 		"include and exclude": {
-			tree, files{"dst/a.csv": "1", "dst/d/b.csv": "2", "src/d/c.orc": "3", "src/_temporary/0/e.csv": "4"}, filter([]string{"*.csv"}, []string{"_temporary"}),
+			tree, files{"dst/a.csv": "1", "dst/d/b.csv": "2", "src/d/c.orc": "3", "src/_temporary/0/e.csv": "4"},
+			filter([]string{"*.csv"}, []string{"_temporary"}),
 		},
-		"include a path":         {tree, files{"src/a.csv": "1", "dst/d/b.csv": "2", "dst/d/c.orc": "3", "src/_temporary/0/e.csv": "4"}, filter([]string{"d/*"}, nil)},
-		"nothing, by permission": {files{"x": "1"}, files{"x": "1"}, with(moveJob(), func(j *mover.Job) { j.AllowEmpty = true })},
+		"include a path": {
+			tree, files{"src/a.csv": "1", "dst/d/b.csv": "2", "dst/d/c.orc": "3", "src/_temporary/0/e.csv": "4"},
+			filter([]string{"d/*"}, nil),
+		},
+		"nothing, by permission": {
+			files{"x": "1"}, files{"x": "1"}, with(moveJob(), func(j *mover.Job) { j.AllowEmpty = true }),
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inEachWorld(t, c.initial, func(t *testing.T, w *world) {
@@ -97,8 +107,11 @@ func TestMoveRefusals(t *testing.T) {
 		for _, c := range []struct{ from, to, reason string }{
 			{"src", "src/", "overlap"}, {"src", "src/d/e", "overlap"}, {"src/d", "src", "overlap"},
 			{"src/a", "src/a", "onto itself"}, {"src/a", "src", "onto itself"},
-			{"missing", "dst", "nothing to move"}, {"sr", "dst", "nothing to move"}, {"hollow", "dst", "nothing to move"},
-			{"src", "file", "is a file, not a directory"}, {"s3://no-bucket/a", "dst", "bucket does not exist"}, {"src", "s3://no-bucket/a", "bucket does not exist"},
+			{
+				"missing", "dst", "nothing to move"}, {"sr", "dst", "nothing to move"},
+			{"hollow", "dst", "nothing to move"},
+			{
+				"src", "file", "is a file, not a directory"}, {"s3://no-bucket/a", "dst", "bucket does not exist"}, {"src", "s3://no-bucket/a", "bucket does not exist"},
 		} {
 			w.refuses(move(c.from, c.to), c.reason)
 		}

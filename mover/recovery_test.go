@@ -50,7 +50,10 @@ func TestStagingRefilledBetweenACrashAndTheRerun(t *testing.T) {
 	}
 	for name, die := range map[string]func(*world){
 		"before the commit": func(w *world) { w.dieHalfway(overwriteJob()) },
-		"after the commit":  func(w *world) { w.runWith(w.t.Context(), overwriteJob(), killOn("delete", "stage/", before).hook) },
+		"after the commit": func(w *world) {
+			w.runWith(w.t.Context(), overwriteJob(),
+				killOn("delete", "stage/", before).hook)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inEachWorld(t, tableAndStaging(), func(t *testing.T, w *world) {
@@ -108,7 +111,9 @@ func TestAJobThatCannotFinishRollsBack(t *testing.T) {
 		hook hook
 		want string
 	}{
-		"one denied file":            {failing("copy", "top/wh/t/p=3/", store.ErrDenied), "p=3/000000_0: copy into the table: access denied"},
+		"one denied file": {
+			failing("copy", "top/wh/t/p=3/", store.ErrDenied), "p=3/000000_0: copy into the table: access denied",
+		},
 		"a trash that denies a copy": {failing("copy", ".Trash/", store.ErrDenied), "copy to the trash: access denied"},
 		"a copy that never succeeds": {failing("copy", "top/wh/t/p=3/", store.ErrUnavailable), "usable answer"},
 	} {
@@ -252,7 +257,10 @@ func TestARetryWithTheSameIDReturnsTheRecordedResult(t *testing.T) {
 
 func TestOverlappingLoadsTakeTurnsAndDisjointOnesDoNot(t *testing.T) {
 	const writers = 8
-	for name, dirOf := range map[string]func(int) string{"overlapping": func(int) string { return "" }, "disjoint": func(i int) string { return fmt.Sprint(i) }} {
+	for name, dirOf := range map[string]func(int) string{
+		"overlapping": func(int) string { return "" },
+		"disjoint":    func(i int) string { return fmt.Sprint(i) },
+	} {
 		inWorld(t, likeMinIO(), nil, func(t *testing.T, w *world) {
 			outcomes := make([]outcome, writers)
 			var running sync.WaitGroup

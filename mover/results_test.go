@@ -105,7 +105,7 @@ func TestKeysThatAnotherHides(t *testing.T) {
 			assert.Empty(t, w.read("wh/t/_s3mover/"))
 		})
 	}
-	initial := files{"stage/p=1/foo/bar": "hidden", "stage/p=1/foo": "new"}
+	initial = files{"stage/p=1/foo/bar": "hidden", "stage/p=1/foo": "new"}
 	inWorld(t, hidingKeys(), initial, func(t *testing.T, w *world) {
 		require.ErrorContains(t, w.run(appendJob()).err, "stage/p=1/foo/bar")
 	})

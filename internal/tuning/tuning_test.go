@@ -27,11 +27,18 @@ func TestAdvice(t *testing.T) {
 	}{
 		{0, "", "", true},
 		{10_000_000, "a,b", "", true},
-		{25_000_000, "PAR1", "hive.auto.convert.join.noconditionaltask.size=28000000; spark.sql.autoBroadcastJoinThreshold=28000000;", true},
-		{43_000_000, "a\x01b", "hive.mapjoin.smalltable.filesize=48000000; hive.auto.convert.join.noconditionaltask.size=48000000; " +
+		{
+			25_000_000, "PAR1", "hive.auto.convert.join.noconditionaltask.size=28000000; " +
+				"spark.sql.autoBroadcastJoinThreshold=28000000;", true,
+		},
+		{43_000_000, "a\x01b", "hive.mapjoin.smalltable.filesize=48000000; " +
+			"hive.auto.convert.join.noconditionaltask.size=48000000; " +
 			"spark.sql.autoBroadcastJoinThreshold=48000000;", false},
 		{768_000_000, "ORC", "mapreduce.job.reduces=3;", false},
-		{768_000_001, "a\x01b", "mapreduce.job.reduces=4; hive.exec.compress.intermediate=true; mapreduce.map.output.compress=true;", false},
+		{
+			768_000_001, "a\x01b", "mapreduce.job.reduces=4; hive.exec.compress.intermediate=true; " +
+				"mapreduce.map.output.compress=true;", false,
+		},
 		{512_000_000_000, "\x00\xff", "mapreduce.job.reduces=2000; hive.exec.reducers.max=2000;", false},
 	} {
 		report, statements := advise(c.size, c.start)

@@ -154,10 +154,12 @@ func TestAHolderThatIsCutOffStopsALeaseBeforeItsSuccessorStarts(t *testing.T) {
 }
 
 func TestAClaimThatCannotBeTrusted(t *testing.T) {
+	const overflow = "9223372036854775807"
 	for content, want := range map[string]string{
 		`{"format":"s3mover-claim","vers`: "",
-		`{"format":"s3mover-claim","version":1,"source":"/s/","scope":[""],"lease_ms":9223372036854775807}`: "",
-		`{"format":"s3mover-claim","version":2}`:                                                            "newer s3mover",
+		`{"format":"s3mover-claim","version":1,"source":"/s/","scope":[""],"lease_ms":` + overflow + `}`: "",
+
+		`{"format":"s3mover-claim","version":2}`: "newer s3mover",
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			bucket, start := newBucket(), time.Now()

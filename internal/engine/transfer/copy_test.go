@@ -115,7 +115,8 @@ func TestCopyPastFiveGiBKeepsWithinTenThousandParts(t *testing.T) {
 		t,
 		only(memory),
 		0,
-	).Copy(t.Context(), store.Object{Location: at("b", "huge"), Size: size, ETag: etag}, store.Target{Location: at("b", "copy")})
+	).Copy(t.Context(), store.Object{Location: at("b", "huge"), Size: size, ETag: etag},
+		store.Target{Location: at("b", "copy")})
 	require.NoError(t, err)
 	assert.Contains(t, etag, "-10000")
 	copied, err := memory.Stat(t.Context(), at("b", "copy"))
@@ -124,7 +125,11 @@ func TestCopyPastFiveGiBKeepsWithinTenThousandParts(t *testing.T) {
 }
 
 func TestAFailedCopyOfPartsIsAborted(t *testing.T) {
-	for name, want := range map[string]error{"denied": store.ErrDenied, "interrupted": context.Canceled, "rewritten": store.ErrPrecondition} {
+	for name, want := range map[string]error{
+		"denied":      store.ErrDenied,
+		"interrupted": context.Canceled,
+		"rewritten":   store.ErrPrecondition,
+	} {
 		memory := memstore.New(memstore.Quirks{IgnorePins: true}, "b")
 		source := put(t, memory, store.Target{Location: at("b", "f")}, make([]byte, 11*mib))
 		ctx, interrupt := context.WithCancel(t.Context())
@@ -220,7 +225,10 @@ func TestRetriesEndAndEveryRequestHasADeadline(t *testing.T) {
 		"unreachable": {func(context.Context) error { return store.ErrUnreachable }, time.Second, 6 * time.Second},
 		"faulty":      {func(context.Context) error { return store.ErrUnavailable }, 5 * time.Second, 20 * time.Second},
 		"throttled":   {func(context.Context) error { return store.ErrThrottled }, 5 * time.Minute, 6 * time.Minute},
-		"silent":      {func(ctx context.Context) error { <-ctx.Done(); return store.ErrUnavailable }, 5 * time.Minute, 6 * time.Minute},
+		"silent": {
+			func(ctx context.Context) error { <-ctx.Done(); return store.ErrUnavailable }, 5 * time.Minute,
+			6 * time.Minute,
+		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()

@@ -136,7 +136,8 @@ func TestWalkOverlapsRoundTripsOnCommonLayouts(t *testing.T) {
 			return fmt.Sprintf("c=%d/%06d_0", i/50, i)
 		},
 		"deep": func(i int) string {
-			return fmt.Sprintf("r=%s/y=%d/m=%d/d=%d/h=%d/%d.orc", []string{"apac", "emea", "latam", "na"}[i%4], 2020+i/4%3, 1+i/12%12, 1+i/144%28, i/4032%24, i)
+			return fmt.Sprintf("r=%s/y=%d/m=%d/d=%d/h=%d/%d.orc", []string{"apac", "emea", "latam", "na"}[i%4],
+				2020+i/4%3, 1+i/12%12, 1+i/144%28, i/4032%24, i)
 		},
 		"words": func(i int) string {
 			sum := md5.Sum(fmt.Append(nil, i/40))
@@ -151,7 +152,8 @@ func TestWalkOverlapsRoundTripsOnCommonLayouts(t *testing.T) {
 			listing := newSortedKeys(keys, store.PageSize)
 			synctest.Test(t, func(t *testing.T) {
 				start, listed := time.Now(), 0
-				for page, err := range newClient(t, only(listing), 0).Walk(t.Context(), store.Query{Prefix: at("b", "t/")}) {
+				client := newClient(t, only(listing), 0)
+				for page, err := range client.Walk(t.Context(), store.Query{Prefix: at("b", "t/")}) {
 					require.NoError(t, err)
 					listed += len(page)
 				}
