@@ -70,7 +70,7 @@ func TestTheNeighboursTrashCostsNothing(t *testing.T) {
 func TestADamagedOldEntryOfAnotherTableBlocksNoUndo(t *testing.T) {
 	other := files{"_s3mover/entry.json": "damaged", "top/wh/other/f": "f"}
 	initial := merged(tableAndStaging(), under("wh/.Trash/991231000000-old/", other))
-	inWorld(t, likeAWS(), initial, func(t *testing.T, w *world) {
+	inWorld(t, likeAWS(), initial, func(_ *testing.T, w *world) {
 		w.must(overwriteJob())
 		w.must(undoJob())
 		w.put(files{"wh/.Trash/991231000000-old/top/wh/t/p=1/f": "f"})

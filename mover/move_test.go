@@ -107,11 +107,11 @@ func TestMoveRefusals(t *testing.T) {
 		for _, c := range []struct{ from, to, reason string }{
 			{"src", "src/", "overlap"}, {"src", "src/d/e", "overlap"}, {"src/d", "src", "overlap"},
 			{"src/a", "src/a", "onto itself"}, {"src/a", "src", "onto itself"},
-			{
-				"missing", "dst", "nothing to move"}, {"sr", "dst", "nothing to move"},
+			{"missing", "dst", "nothing to move"}, {"sr", "dst", "nothing to move"},
 			{"hollow", "dst", "nothing to move"},
-			{
-				"src", "file", "is a file, not a directory"}, {"s3://no-bucket/a", "dst", "bucket does not exist"}, {"src", "s3://no-bucket/a", "bucket does not exist"},
+			{"src", "file", "is a file, not a directory"},
+			{"s3://no-bucket/a", "dst", "bucket does not exist"},
+			{"src", "s3://no-bucket/a", "bucket does not exist"},
 		} {
 			w.refuses(move(c.from, c.to), c.reason)
 		}

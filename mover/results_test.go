@@ -77,7 +77,7 @@ func TestMovingATableSaysWhatBecomesOfUndo(t *testing.T) {
 }
 
 func TestRestoreNamesTheFilesThatARollbackWithdrew(t *testing.T) {
-	inWorld(t, likeAWS(), tableAndStaging(), func(t *testing.T, w *world) {
+	inWorld(t, likeAWS(), tableAndStaging(), func(_ *testing.T, w *world) {
 		w.dieHalfway(overwriteJob())
 		w.delete("stage/p=1/000000_0")
 		w.must(rollbackJob())

@@ -67,8 +67,7 @@ func TestUndoRefusals(t *testing.T) {
 
 func TestRemoveAndRestore(t *testing.T) {
 	for _, c := range []struct{ remove, restore, root string }{
-		{
-			"wh/t", "wh/t/", "wh/.Trash/"}, {"wh/t/p=1/", "wh/t", "wh/.Trash/"},
+		{"wh/t", "wh/t/", "wh/.Trash/"}, {"wh/t/p=1/", "wh/t", "wh/.Trash/"},
 		{"wh/t/p=1/000000_0", "wh/t/p=1/000000_0", "wh/.Trash/"}, {"wh", "wh", ".Trash/"},
 	} {
 		inEachWorld(t, under("wh/t/", oldTable()), func(t *testing.T, w *world) {

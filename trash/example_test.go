@@ -36,14 +36,14 @@ func ExampleBin() {
 	entry.Dir = bin.Root.Join(trash.NewName(entry.Opened, entry.Job, table)).Dir()
 	check(bin.Save(ctx, entry))
 	check(bin.Put(ctx, entry, file))
-	check(os.Remove(file.Location.String()))
+	check(os.Remove(file.String()))
 	check(bin.Save(ctx, entry.Close(trash.Done)))
 
 	check(bin.Contents(ctx, entry, entry.Dir, func(saved store.Object) bool {
 		check(bin.Restore(ctx, saved, store.Target{Location: file.Location, IfAbsent: true}))
 		return true
 	}))
-	restored, err := os.ReadFile(file.Location.String())
+	restored, err := os.ReadFile(file.String())
 	check(err)
 	fmt.Println(string(restored))
 	// Output: rows

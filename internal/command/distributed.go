@@ -63,7 +63,7 @@ func (r *Runner) Begin(ctx context.Context, step Step) (split txn.Split, tally t
 func (r *Runner) RunBatch(ctx context.Context, step Step, of txn.Reference, batch txn.Batch) (txn.Tally, error) {
 	_, env, err := r.openStep(step)
 	if err != nil {
-		return txn.Tally{Failure: err.Error()}, nil //nolint:nilerr // As the comment says.
+		return txn.Tally{Failure: err.Error()}, nil
 	}
 	defer env.Close()
 	apply := move.ApplyBatch

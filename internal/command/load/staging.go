@@ -64,7 +64,7 @@ func (s *staged) add(object store.Object) error {
 		}
 		return nil
 	case hidden != "":
-		return s.addHidden(object, key, hidden)
+		return s.addHidden(object, hidden)
 	case object.Unreadable != nil:
 		return object.Unreadable
 	case object.IsDir():
@@ -83,7 +83,7 @@ func (s *staged) add(object store.Object) error {
 	return nil
 }
 
-func (s *staged) addHidden(object store.Object, key, hidden string) error {
+func (s *staged) addHidden(object store.Object, hidden string) error {
 	name := s.dir.Join(hidden).Name()
 	isDir := strings.HasSuffix(hidden, "/")
 	isChecksum := strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".crc")

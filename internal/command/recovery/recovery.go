@@ -134,7 +134,7 @@ func (r *recovery) Execute(ctx context.Context) error {
 		live, err := r.gates[i].Watch().Outwait(ctx)
 		if err != nil {
 			failures[i] = []error{err}
-			return nil
+			return nil //nolint:nilerr // It is reported once the other tables have had their turn.
 		}
 		for _, claim := range live {
 			r.env.Report.Notice("job %s is alive on %s, and was left alone", claim.Run, claim.Holder)

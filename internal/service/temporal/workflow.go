@@ -79,7 +79,7 @@ func (w *worker) runJob(ctx workflow.Context, j mover.Job) (result, error) {
 	err = begun.Get(lasting, &f.sofar)
 	if err != nil && ctx.Err() != nil {
 		interrupted := mover.Interrupted.Err("interrupted; nothing is lost: run the same command again to finish")
-		return resultOf(job.Summary{}, interrupted), nil
+		return resultOf(job.Summary{}, interrupted), nil //nolint:nilerr // An interrupt is a result.
 	}
 	if err != nil || len(f.sofar.Split.Batches) == 0 {
 		return f.sofar, err

@@ -69,15 +69,16 @@ func TestTheEndGetsExactlyTheReceiptsThatBatchesGave(t *testing.T) {
 }
 
 func TestAFailedBatchStopsTheRestAndTheJobStillEnds(t *testing.T) {
-	for want, fail := range map[string]func() (txn.Tally, error){
-		"denied": func() (txn.Tally, error) { return txn.Tally{Failure: "denied"}, nil },
-		"gave up": func() (txn.Tally, error) {
-			return txn.Tally{}, sdktemporal.NewNonRetryableApplicationError("gave up", "", nil)
-		},
+	for want, failed := range map[string]struct {
+		tally txn.Tally
+		err   error
+	}{
+		"denied":  {tally: txn.Tally{Failure: "denied"}},
+		"gave up": {err: sdktemporal.NewNonRetryableApplicationError("gave up", "", nil)},
 	} {
 		tally := runWorkflow(t, func(section plan.Section) (txn.Tally, error) {
 			if section.First == 1 {
-				return fail()
+				return failed.tally, failed.err
 			}
 			return applied(section), nil
 		})
