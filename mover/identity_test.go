@@ -194,3 +194,13 @@ func (w *world) planPath() string {
 	require.FailNow(w.t, "wh/t has no plan")
 	return ""
 }
+
+func TestARepeatedRemovalReturnsItsResultHoweverItIsSpelt(t *testing.T) {
+	for _, path := range []string{"wh/t", "wh/t/", "wh/t/p=1", "wh/t/p=1/000000_0"} {
+		inEachWorld(t, tableAndStaging(), func(t *testing.T, w *world) {
+			job := with(removeJob(path), func(j *mover.Job) { j.ID = "cleanup" })
+			first := w.must(job)
+			assert.Equal(t, first.Trash, w.must(job).Trash, path)
+		})
+	}
+}

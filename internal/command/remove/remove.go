@@ -128,8 +128,11 @@ func (r *planner) check(ctx context.Context) (*txn.Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	if done, err := r.session.AdoptEarlier(ctx, table); done || err != nil {
-		return nil, err
+	// What is gone may have been a directory, whose record is then in another trash than a file's.
+	for _, recordedIn := range slices.Compact([]store.Location{lease.On(r.target.Dir()).Table, table}) {
+		if done, err := r.session.AdoptEarlier(ctx, recordedIn); done || err != nil {
+			return nil, err
+		}
 	}
 	if r.onlyMarker {
 		return nil, nil

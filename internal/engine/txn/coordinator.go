@@ -77,7 +77,7 @@ func (c *Coordinator) Prepare(stop context.Context) (plan.Encoded, error) {
 	if err == nil {
 		err = c.saveEntry(c.plan.Entry())
 		if err != nil {
-			err = fmt.Errorf("the trash cannot be written, so nothing was changed "+
+			err = fmt.Errorf("the trash cannot be written "+
 				"(s3mover.trash.root moves it, --purge does without): %w", err)
 		}
 	}
