@@ -17,12 +17,13 @@ import (
 
 type sale struct {
 	K int32  `parquet:"k"`
-	V string `parquet:"v"`
+	V string `parquet:"v,optional"`
 }
 
 func parquetOf[Row any](t *testing.T, rows ...Row) string {
 	var file bytes.Buffer
 	// Hive 2.3 reads neither the pages nor the encoding of strings that this library prefers.
+	// Nor does it know its annotation of integers, so the queries leave k out.
 	options := []parquet.WriterOption{parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain)}
 	require.NoError(t, parquet.Write(&file, rows, options...))
 	return file.String()
@@ -45,7 +46,7 @@ func badLoads(t *testing.T, s session) {
 	type visit struct{ URL string }
 	type retyped struct{ K string }
 
-	before, rows := visible(s.Shell, "wh/"), s.sql("SELECT * FROM bad")
+	before, rows := visible(s.Shell, "wh/"), s.sql("SELECT v, hr, p FROM bad")
 	require.Len(t, rows, 9)
 	for name, c := range map[string]struct {
 		staged            files
@@ -77,7 +78,7 @@ func badLoads(t *testing.T, s session) {
 		assert.Equal(t, c.staged, s.Files(staging+"/"), name)
 	}
 	assert.Equal(t, before, visible(s.Shell, "wh/"))
-	assert.ElementsMatch(t, rows, s.sql("SELECT * FROM bad"))
+	assert.ElementsMatch(t, rows, s.sql("SELECT v, hr, p FROM bad"))
 }
 
 func oneValueOnePartition(t *testing.T, s session) {
@@ -116,7 +117,7 @@ func changedFormat(t *testing.T, s session) {
 
 	s.Seed("stage/", files{"p=1/f": parquetOf(t, sale{2, "new"})})
 	s.Must("load", "--overwrite", "--table", "evolved", "S3:stage")
-	assert.Equal(t, []string{"2\tnew\t1"}, s.sql("SELECT * FROM evolved"))
+	assert.Equal(t, []string{"new\t1"}, s.sql("SELECT v, p FROM evolved"))
 	assert.Contains(t, s.statistics("evolved PARTITION (p='1')"), "numRows=1")
 	assert.False(t, s.Analyzed(table, "p=1"))
 	s.Must("undo", "--table", "evolved")

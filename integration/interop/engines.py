@@ -53,7 +53,7 @@ def check_awkward_values(spark, bucket):
     assert sorted(map(tuple, spark.sql("SELECT id, reg FROM odd").collect())) == rows
 
     # DuckDB would have to download its S3 extension, so it reads the table on disk.
-    s3mover("load", f"{bucket}/wh/odd", str(Path("odd").resolve()))
+    s3mover("mv", f"{bucket}/wh/odd", str(Path("odd").resolve()))
     read = duckdb.sql("SELECT id, Reg FROM read_parquet('odd/*/*', hive_partitioning = true) ORDER BY id").fetchall()
     assert [(id, None if reg == "__HIVE_DEFAULT_PARTITION__" else reg) for id, reg in read] == rows, read
 

@@ -56,7 +56,7 @@ func (w warehouse) run(t *testing.T, name string, test func(*testing.T, session)
 func (s session) sql(command string) []string {
 	s.T.Helper()
 	rows, err := s.hive.Run(strings.ReplaceAll(command, "S3A:", "s3a://"+s.Name+"/"))
-	require.NoError(s.T, err, s.metastore.Log())
+	require.NoError(s.T, err, "Hive: %s\nThe metastore: %s", s.hive.Log(), s.metastore.Log())
 	return rows
 }
 

@@ -4,6 +4,7 @@ package interop_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,12 +60,20 @@ func sixWriters(t *testing.T, s session) {
 	}
 
 	// These two write only into tables, whose directories then serve as staging. Trino writes no key beyond ASCII.
-	const columns = "id, price, seen, items, tags, s, i, b, d, ts, n, f"
 	s.createWritten("by_hive", writtenColumns)
-	s.sql("INSERT OVERWRITE TABLE by_hive PARTITION (s, i, b, d, ts, n, f) SELECT " + columns + " FROM written")
+	for i, keys := range [][]any{
+		{"'a/b c:50%'", -1, true, "'2027-01-02'", "'2027-01-02 03:04:05'", 1.5, "1e10"},
+		slices.Repeat([]any{"NULL"}, 7),
+		{"'München'", 7, false, "'2027-01-02'", "'2027-01-02 03:04:05.12'", -2, 2},
+	} {
+		s.sql(fmt.Sprintf("INSERT INTO by_hive PARTITION (s, i, b, d, ts, n, f) SELECT %d, 9.99, ", i+1) +
+			"timestamp '2027-01-02 03:04:05', array(named_struct('sku', 'x', 'sizes', array(1L, 2L))), " +
+			fmt.Sprintf("map('k', 1.5D), cast(%v AS string), cast(%v AS int), cast(%v AS boolean), cast(%v AS date), "+
+				"cast(%v AS timestamp), cast(%v AS decimal(5,2)), cast(%v AS double)", keys...))
+	}
 	load("S3:wh/by_hive", 3)
 	s.createWritten("by_trino", writtenColumns)
-	query("INSERT INTO by_trino SELECT " + columns + " FROM written WHERE id < 3")
+	query("INSERT INTO by_trino SELECT id, price, seen, items, tags, s, i, b, d, ts, n, f FROM written WHERE id < 3")
 	load("S3:wh/by_trino", 2)
 
 	for _, format := range []string{"ORC", "AVRO", "SEQUENCEFILE", "RCFILE", "TEXTFILE"} {

@@ -43,9 +43,13 @@
       </dependencies>
     </profile>
     <profile>
-      <!-- Hive's SQL front end needs this, and pyspark leaves it out. -->
+      <!-- Hive's SQL front end and its MapReduce jobs need these, and pyspark leaves them out. -->
       <id>hive2</id>
       <dependencies>
+        <dependency>
+          <groupId>org.apache.hive</groupId><artifactId>hive-llap-client</artifactId><version>${hive}</version>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
         <dependency>
           <groupId>org.apache.hive</groupId><artifactId>hive-llap-common</artifactId><version>${hive}</version>
           <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
