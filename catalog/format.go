@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 )
 
@@ -26,6 +27,29 @@ type Format struct {
 func (f Format) Equal(other Format) bool {
 	return f.InputFormat == other.InputFormat && f.OutputFormat == other.OutputFormat && f.Serde == other.Serde &&
 		maps.Equal(f.SerdeParameters, other.SerdeParameters) && slices.Equal(f.Columns, other.Columns)
+}
+
+// secretPattern matches the keys of serde parameters that may hold a secret. Spark stores a writer's options there.
+var secretPattern = regexp.MustCompile(`(?i)secret|password|token|credential|(access|account|encryption)[._-]?key`)
+
+// WithSecretsOf returns the format with the secret serde parameters of another in place of its own.
+func (f Format) WithSecretsOf(other Format) Format {
+	var parameters map[string]string
+	take := func(from map[string]string, secret bool) {
+		for key, value := range from {
+			if secretPattern.MatchString(key) != secret {
+				continue
+			}
+			if parameters == nil {
+				parameters = map[string]string{}
+			}
+			parameters[key] = value
+		}
+	}
+	take(f.SerdeParameters, false)
+	take(other.SerdeParameters, true)
+	f.SerdeParameters = parameters
+	return f
 }
 
 // Format returns the format of the table's new partitions.

@@ -1,9 +1,11 @@
 package mover_test
 
 import (
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -66,6 +68,20 @@ func (w *world) partition(name string) catalog.Partition {
 	require.NoError(w.t, err)
 	require.Len(w.t, found, 1, name)
 	return found[0]
+}
+
+// records returns the text of the plans that the trash keeps.
+func (w *world) records() string {
+	var all strings.Builder
+	for name, content := range w.read("wh/.Trash/") {
+		if strings.HasSuffix(name, "record.plan") {
+			unzipped, err := gzip.NewReader(strings.NewReader(content))
+			require.NoError(w.t, err)
+			_, err = io.Copy(&all, unzipped)
+			require.NoError(w.t, err)
+		}
+	}
+	return all.String()
 }
 
 // rows returns the row counts of the table and of some partitions.
@@ -171,6 +187,7 @@ func TestAnOverwrittenPartitionGetsTheTablesFormat(t *testing.T) {
 	inEachWorld(t, files{"wh/t/p=1/f": "1,a\n", "stage/p=1/g": parquetOf[sale](t, 2)}, func(t *testing.T, w *world) {
 		w.register(map[string]string{"p=1": "wh/t/p=1"}, func(table *catalog.Table) {
 			table.Storage.InputFormat = "org.apache.hadoop.mapred.TextInputFormat"
+			table.Storage.SerdeParameters = map[string]string{"field.delim": ",", "fs.s3a.secret.key": "hunter2"}
 		})
 		table, text := w.definition(), w.partition("p=1").Format
 		asParquet(&table)
@@ -196,6 +213,8 @@ func TestAnOverwrittenPartitionGetsTheTablesFormat(t *testing.T) {
 		w.must(registering(overwriteJob()))
 		assert.Equal(t, table.Format(), w.partition("p=1").Format)
 		assert.False(t, w.catalog.Analyzed(table.Name, "p=1"))
+		assert.Contains(t, w.records(), "field.delim")
+		assert.NotContains(t, w.records(), "hunter2")
 		w.must(undoJob())
 		assert.Equal(t, text, w.partition("p=1").Format)
 	})

@@ -13,14 +13,14 @@ import pyarrow as pa
 from pyarrow import parquet
 from pyspark.sql import SparkSession
 
-MOMENT = datetime.datetime(2027, 1, 2, 3, 4, 5)
+MOMENT = datetime.datetime.fromisoformat("2027-01-02 03:04:05")
 KEYS = {
     "s": pa.array(["a/b c:50%", None, "München"]),
     "i": pa.array([-1, None, 7], pa.int32()),
     "b": pa.array([True, None, False]),
     "d": pa.array([MOMENT.date(), None, MOMENT.date()]),
     "ts": pa.array([MOMENT, None, MOMENT.replace(microsecond=120000)], pa.timestamp("us")),
-    "n": pa.array([decimal.Decimal("1.50"), None, decimal.Decimal("-2")], pa.decimal128(5, 2)),
+    "n": pa.array([decimal.Decimal("1.50"), None, decimal.Decimal(-2)], pa.decimal128(5, 2)),
     "f": pa.array([1e10, None, 2.0]),
 }
 ROWS = pa.table(

@@ -73,7 +73,8 @@ func sixWriters(t *testing.T, s session) {
 	}
 	load("S3:wh/by_hive", 3)
 	s.createWritten("by_trino", writtenColumns)
-	query("INSERT INTO by_trino SELECT id, price, seen, items, tags, s, i, b, d, ts, n, f FROM written WHERE id < 3")
+	query("INSERT INTO by_trino SELECT id, price, seen, items, tags, s, i, b, d, ts, n, f " +
+		"FROM written WHERE id < 3")
 	load("S3:wh/by_trino", 2)
 
 	for _, format := range []string{"ORC", "AVRO", "SEQUENCEFILE", "RCFILE", "TEXTFILE"} {

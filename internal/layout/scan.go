@@ -67,7 +67,8 @@ func (s *Scan) add(key string, object store.Object, columns []string) {
 	isData := partition.HiddenPart(key) == "" && !partition.IsMarker(object)
 	if s.Partitions[path] == nil && columns != nil {
 		var fits bool
-		if path, fits = fit(key, columns); !fits {
+		path, fits = fit(key, columns)
+		if !fits {
 			s.addStray(key, path, columns, isData)
 			return
 		}

@@ -59,7 +59,8 @@ func (l *planner) sampleTable(ctx context.Context, start string) (sample tableSa
 		hidden := ""
 		for _, object := range page.Objects {
 			key := object.Rel(l.table)
-			if hidden = partition.HiddenPart(key); hidden != "" || partition.IsMarker(object) {
+			hidden = partition.HiddenPart(key)
+			if hidden != "" || partition.IsMarker(object) {
 				continue
 			}
 			if err := layout.CheckPlain(l.table, key); err != nil {

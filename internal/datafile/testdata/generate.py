@@ -14,7 +14,7 @@ ROWS = pa.table(
         "n": pa.array([1, 2, 3], pa.int32()),
         "name": ["a", "b", None],
         "price": pa.array([decimal.Decimal("1.50")] * 3, pa.decimal128(9, 2)),
-        "at": pa.array([datetime.datetime(2027, 1, 2)] * 3, pa.timestamp("us")),
+        "at": pa.array([datetime.datetime.fromisoformat("2027-01-02")] * 3, pa.timestamp("us")),
         "items": [[{"sku": "x", "count": 1}], [], None],
         "tags": pa.array([[("k", 1.5)], [], None], pa.map_(pa.string(), pa.float64())),
     }

@@ -42,7 +42,9 @@ func Names(parts []*Partition) []string {
 }
 
 // NumberOf returns what Facts call a format, which it adds to the plan if it is new there.
+// A plan is stored, so it gets no secrets.
 func (h *Header) NumberOf(format catalog.Format) int {
+	format = format.WithSecretsOf(catalog.Format{})
 	if i := slices.IndexFunc(h.Formats, format.Equal); i >= 0 {
 		return i + 1
 	}

@@ -137,7 +137,7 @@ func (r *registrar) registerPartitions(table *metastore.Table) (difference, erro
 			stored := p
 			p.Parameters = r.restate(stored.Parameters, part)
 			if number := r.factsOf(part).Format; number > 0 {
-				p.Format = r.plan.Formats[number-1]
+				p.Format = r.plan.Formats[number-1].WithSecretsOf(table.Definition.Format())
 			}
 			change.count(p.Parameters, 1)
 			changed = append(changed, p.Name)
