@@ -103,7 +103,11 @@ func FuzzNames(f *testing.F) {
 	for _, seed := range []string{"a=1/b=x%2Fy", "ts=12:30", "=", "a=%", "a=%00/", "é=日本", " a = 1", "a=%20"} {
 		f.Add(seed)
 	}
+	for _, seed := range []string{"01", "-1.50e3", "2027-1-2T3:04:05.10Z", "M%C3%BC", "%FC%", "null", "ab  ", "TRUE"} {
+		f.Add(seed)
+	}
 	f.Fuzz(func(t *testing.T, text string) {
+		checkValue(t, text)
 		if text != "" {
 			require.Equal(t, text, partition.Unescape(partition.Escape(text)))
 		}

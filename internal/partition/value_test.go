@@ -84,26 +84,21 @@ func TestAliases(t *testing.T) {
 	assert.NotContains(t, partition.Aliases("2027-01-02 03:04:05"), "2027-01-02")
 }
 
-// Claims go by likeness, so it must not tell a value from its normal form.
-func FuzzValues(f *testing.F) {
-	for _, seed := range []string{"01", "-1.50e3", "2027-1-2T3:04:05.10Z", "M%C3%BC", "%FC%", "null", "ab  ", "TRUE"} {
-		f.Add(seed)
+// checkValue is part of FuzzNames. Claims go by likeness, so it must not tell a value from its normal form.
+func checkValue(t *testing.T, spelled string) {
+	if strings.Contains(spelled, "/") {
+		return
 	}
-	f.Fuzz(func(t *testing.T, spelled string) {
-		if strings.Contains(spelled, "/") {
-			return
+	for _, columnType := range strings.Fields("int decimal(9,2) double boolean date timestamp char(4) string") {
+		normal, err := normalize(columnType, spelled)
+		if err != nil {
+			continue
 		}
-		for _, columnType := range strings.Fields("int decimal(9,2) double boolean date timestamp char(4) string") {
-			normal, err := normalize(columnType, spelled)
-			if err != nil {
-				continue
-			}
-			again, err := partition.ParseTypes([]string{columnType}).Normalize(normal)
-			require.NoError(t, err)
-			require.Equal(t, normal, again, columnType)
-			if columnType != "double" {
-				require.Equal(t, normal.Likeness(), partition.Path("p="+spelled+"/").Likeness(), columnType)
-			}
+		again, err := partition.ParseTypes([]string{columnType}).Normalize(normal)
+		require.NoError(t, err)
+		require.Equal(t, normal, again, columnType)
+		if columnType != "double" {
+			require.Equal(t, normal.Likeness(), partition.Path("p="+spelled+"/").Likeness(), columnType)
 		}
-	})
+	}
 }
