@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/s3mover/s3mover/internal/command/lookup"
@@ -82,7 +81,10 @@ func checkUndo(ctx context.Context, env *job.Env, session *txn.Session, table st
 	position := slices.IndexFunc(found.Entries, func(entry trash.Entry) bool { return entry.Dir == load.Dir })
 	later := found.Entries[position+1:]
 	u := &undoer{env: env, load: *load, record: record, isLast: len(later) == 0}
-	u.lineage = sync.OnceValues(func() (lineage, error) { return readLineage(ctx, env.Files, later) })
+	var once transfer.Memo[struct{}, lineage]
+	u.lineage = func() (lineage, error) {
+		return once.Get(struct{}{}, func() (lineage, error) { return readLineage(ctx, env.Files, later) })
+	}
 	return &txn.Draft{Claim: lease.Claim{Table: table, Source: load.Dir, Scope: record.Scope}, Fill: u.fill}, nil
 }
 
