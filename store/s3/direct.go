@@ -27,19 +27,33 @@ type directRequest struct {
 }
 
 // direct sends a request, and passes the elements of its reply to visit, which is nil for an upload.
-// The requests whose number grows with a job go this way: uploads, copies, listings and bulk deletes.
-// It uses the SDK's endpoint rules, credentials and signer, but not its client, which builds some
-// thirty middlewares for each call and handles XML slowly.
 func (s *Store) direct(ctx context.Context, r directRequest, visit flatxml.Visit) (http.Header, error) {
 	// A signed Content-MD5 covers an upload already.
 	payloadHash := "UNSIGNED-PAYLOAD"
 	if visit != nil {
-		sum := sha256.Sum256(r.body)
-		payloadHash = hex.EncodeToString(sum[:])
+		payloadHash = hashOf(r.body)
 	}
-	r.header["X-Amz-Content-Sha256"] = []string{payloadHash}
 	var reply http.Header
-	err := s.attempt(ctx, r.bucket, func(with signing) error {
+	err := s.exchange(ctx, r, payloadHash, func(response *http.Response) error {
+		reply = response.Header
+		return s.readReply(response, visit)
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.learn(r.bucket, reply)
+	return reply, nil
+}
+
+// exchange sends a request, and hands a reply that is a success to read.
+// The requests whose number grows with a job go this way: reads, uploads, copies, listings and bulk deletes.
+// It uses the SDK's endpoint rules, credentials and signer, but not its client, which builds some
+// thirty middlewares for each call and handles XML slowly.
+func (s *Store) exchange(
+	ctx context.Context, r directRequest, payloadHash string, read func(*http.Response) error,
+) error {
+	r.header["X-Amz-Content-Sha256"] = []string{payloadHash}
+	return s.attempt(ctx, r.bucket, func(with signing) error {
 		request, err := http.NewRequestWithContext(ctx, r.method, with.base+r.path, bytes.NewReader(r.body))
 		if err != nil {
 			return err
@@ -54,14 +68,13 @@ func (s *Store) direct(ctx context.Context, r directRequest, visit flatxml.Visit
 			return err
 		}
 		defer func() { _ = response.Body.Close() }()
-		reply = response.Header
-		return s.readReply(response, visit)
+		return read(response)
 	})
-	if err != nil {
-		return nil, err
-	}
-	s.learn(r.bucket, reply)
-	return reply, nil
+}
+
+func hashOf(body []byte) string {
+	sum := sha256.Sum256(body)
+	return hex.EncodeToString(sum[:])
 }
 
 // readReply insists on a whole document: a 200 can also carry an error, or nothing.

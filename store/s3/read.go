@@ -143,28 +143,37 @@ func (s *Store) Read(ctx context.Context, source store.Object, offset int64, int
 	if err := s.checkKey(source.Location); err != nil {
 		return err
 	}
-	input := &s3.GetObjectInput{Bucket: &source.Bucket, Key: &source.Key, IfMatch: quote(source.ETag)}
-	size := int64(len(into))
-	if size != source.Size {
-		input.Range = byteRange(offset, size)
+	header := s.customerKey.header()
+	// Stores that decompress on the way would send other bytes than the object's.
+	header.Set("Accept-Encoding", "identity")
+	setIfAny(header, "If-Match", aws.ToString(quote(source.ETag)))
+	if size := int64(len(into)); size != source.Size {
+		header.Set("Range", *byteRange(offset, size))
 	}
-	output, err := call(ctx, s, source.Bucket, s.client.GetObject, input, s.customerKey.header())
+	request := directRequest{method: http.MethodGet, bucket: source.Bucket, path: escapeKey(source.Key), header: header}
+	err := s.exchange(ctx, request, hashOf(nil), func(response *http.Response) error {
+		return s.readObject(ctx, source, response, into)
+	})
 	if err != nil {
 		return s.checkDenial(ctx, source.Location, err)
 	}
-	defer func() { _ = output.Body.Close() }()
+	return nil
+}
+
+// readObject fills into from a reply, which must be of source's version and of just that size.
+func (s *Store) readObject(ctx context.Context, source store.Object, response *http.Response, into []byte) error {
 	if isSubstitute(source.ETag) {
 		// The reply has begun, so a version that is current now is the one being read.
 		if _, err := s.head(ctx, source); err != nil {
 			return err
 		}
-	} else if unquote(output.ETag) != source.ETag {
+	} else if unquote(new(response.Header.Get("ETag"))) != source.ETag {
 		return store.ErrPrecondition
 	}
-	if output.ContentLength != nil && *output.ContentLength != size {
-		return faultf("asked for %d bytes and got %d", size, *output.ContentLength)
+	if response.ContentLength >= 0 && response.ContentLength != int64(len(into)) {
+		return faultf("asked for %d bytes and got %d", len(into), response.ContentLength)
 	}
-	if _, err := io.ReadFull(output.Body, into); err != nil {
+	if _, err := io.ReadFull(response.Body, into); err != nil {
 		return faultf("%v", err)
 	}
 	return nil
