@@ -191,7 +191,6 @@ func TestAnOldListingIsNoProofWhereConditionsAreIgnored(t *testing.T) {
 		"a name that an append takes":      {serial(appendJob()), "wh/t/p=3/000000_0"},
 		"a file that an overwrite deletes": {overwriteJob(), "wh/t/p=1/000001_0"},
 		"a file that it replaces":          {serial(overwriteJob()), "wh/t/p=2/000000_0"},
-		"a name that a move takes":         {serial(move("stage", "dst")), "dst/p=3/000000_0"},
 	} {
 		inWorld(t, likeMinIO(), tableAndStaging(), func(t *testing.T, w *world) {
 			slow := intervening("copy", "p=1/000000_0", func() {
@@ -202,6 +201,20 @@ func TestAnOldListingIsNoProofWhereConditionsAreIgnored(t *testing.T) {
 			assert.Equal(t, files{"": "another writer's"}, w.read(c.path), name)
 		})
 	}
+	// A move's copies start in any order, so the other writer takes the name of whichever comes second.
+	inWorld(t, likeMinIO(), files{"src/a": "a", "src/b": "b"}, func(t *testing.T, w *world) {
+		var taken string
+		o := w.runWith(t.Context(), serial(moveJob()), func(c call) error {
+			if c.operation == "copy" && taken == "" {
+				taken = map[bool]string{true: "dst/b", false: "dst/a"}[c.touches("dst/a")]
+				time.Sleep(5 * time.Second)
+				w.put(files{taken: "another writer's"})
+			}
+			return c.send()
+		})
+		require.ErrorContains(t, o.err, "other content")
+		assert.Equal(t, files{"": "another writer's"}, w.read(taken))
+	})
 }
 
 func TestASourceThatIsRewrittenDuringASlowCopyStays(t *testing.T) {

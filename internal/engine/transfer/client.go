@@ -142,8 +142,8 @@ func (c *Client) ReadOnly() *Client {
 // MayWrite returns why the client would send no write now, or nil.
 func (c *Client) MayWrite() error { return c.guard() }
 
-// Urgent returns a client for claims. Its requests skip the pool's queue, since a
-// renewal must not wait behind the work that it protects, and a late one is harmless.
+// Urgent returns a client whose requests skip the pool's queue. It is for a look by a task that has a worker
+// already, and for claims: a renewal must not wait behind the work that it protects, and a late one is harmless.
 func (c *Client) Urgent() *Client {
 	urgent := *c
 	urgent.urgent = true

@@ -29,11 +29,11 @@ func (c *Client) publishing(operation string, to store.Target, size int64) reque
 	if c.seen.IsZero() || !to.IfAbsent && to.IfMatch == "" {
 		return r
 	}
-	r.recheck = func(ctx context.Context) error {
+	r.checkLast = func(ctx context.Context) error {
 		if !c.isStale(c.seen, to.Location) {
 			return nil
 		}
-		return c.checkVersion(ctx, to.Location, to.IfMatch)
+		return c.Urgent().checkVersion(ctx, to.Location, to.IfMatch)
 	}
 	return r
 }

@@ -95,7 +95,7 @@ func (c *Client) deleteBatch(ctx context.Context, pending []deletion, report Rep
 	// Outcomes are reported last, when no attempt is under way any more.
 	outcomes := make(map[store.Object]error, len(pending))
 	r := request{operation: "delete", at: pending[0].Location, writes: len(pending), visible: true}
-	r.recheck = func(ctx context.Context) error {
+	r.checkFirst = func(ctx context.Context) error {
 		pending = c.dropChanged(ctx, pending, outcomes)
 		return nil
 	}

@@ -29,8 +29,9 @@ type request struct {
 	size int64
 	// timed requests are alike enough for the adaptive limit to compare.
 	timed bool
-	// recheck, if set, runs before each attempt, and can fail it.
-	recheck func(context.Context) error
+	// Either check, if set, runs before each attempt, and can fail it. checkFirst runs before the wait
+	// for a worker, and may use the pool. checkLast runs on that worker, and must not.
+	checkFirst, checkLast func(context.Context) error
 
 	pacer *pacer
 	// submitted is when this attempt went to the pool.
@@ -56,7 +57,14 @@ func (c *Client) do(ctx context.Context, r request, send sendFunc) error {
 	} else if lasting {
 		inFlight = context.WithoutCancel(ctx)
 	}
-	task := func(context.Context) error { return c.attempt(inFlight, r, target, send) }
+	task := func(context.Context) error {
+		if r.checkLast != nil {
+			if err := r.checkLast(ctx); err != nil {
+				return err
+			}
+		}
+		return c.attempt(inFlight, r, target, send)
+	}
 	try := func() error {
 		if c.urgent {
 			r.submitted = time.Now()
@@ -65,8 +73,8 @@ func (c *Client) do(ctx context.Context, r request, send sendFunc) error {
 		if err := r.pacer.wait(ctx, r.writes); err != nil {
 			return err
 		}
-		if r.recheck != nil {
-			if err := r.recheck(ctx); err != nil {
+		if r.checkFirst != nil {
+			if err := r.checkFirst(ctx); err != nil {
 				return err
 			}
 		}
