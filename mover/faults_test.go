@@ -33,69 +33,66 @@ func (c call) touches(part string) bool {
 // hook decides a request's fate.
 type hook func(call) error
 
+// through passes a request that has a reply to a hook. After an error it leaves
+// the reply alone, since the request may still be on its way.
+func through[Reply any](hook hook, c call, send func(n int) (Reply, error)) (none Reply, _ error) {
+	var reply Reply
+	c.apply = func(n int) (err error) {
+		reply, err = send(n)
+		return err
+	}
+	if err := hook(c); err != nil {
+		return none, err
+	}
+	return reply, nil
+}
+
 type hooked struct {
 	store.Store
 	hook hook
 }
 
-func (h *hooked) List(ctx context.Context, query store.Query) (page store.Page, err error) {
-	err = h.hook(call{ctx, "list", []string{query.Prefix.Key}, false, func(int) (err error) {
-		page, err = h.Store.List(ctx, query)
-		return err
-	}})
-	return page, err
+func (h *hooked) List(ctx context.Context, query store.Query) (store.Page, error) {
+	return through(h.hook, call{ctx, "list", []string{query.Prefix.Key}, false, nil}, func(int) (store.Page, error) {
+		return h.Store.List(ctx, query)
+	})
 }
 
-func (h *hooked) Stat(ctx context.Context, at store.Location) (object store.Object, err error) {
-	err = h.hook(call{ctx, "stat", []string{at.Key}, false, func(int) (err error) {
-		object, err = h.Store.Stat(ctx, at)
-		return err
-	}})
-	return object, err
+func (h *hooked) Stat(ctx context.Context, at store.Location) (store.Object, error) {
+	return through(h.hook, call{ctx, "stat", []string{at.Key}, false, nil}, func(int) (store.Object, error) {
+		return h.Store.Stat(ctx, at)
+	})
 }
 
 func (h *hooked) Read(ctx context.Context, source store.Object, offset int64, into []byte) error {
-	return h.hook(
-		call{
-			ctx,
-			"read",
-			[]string{source.Key},
-			false,
-			func(int) error { return h.Store.Read(ctx, source, offset, into) },
-		},
-	)
+	send := func(int) error { return h.Store.Read(ctx, source, offset, into) }
+	return h.hook(call{ctx, "read", []string{source.Key}, false, send})
 }
 
-func (h *hooked) Write(ctx context.Context, to store.Target, data []byte) (etag string, err error) {
-	err = h.hook(call{ctx, "write", []string{to.Key}, true, func(int) (err error) {
-		etag, err = h.Store.Write(ctx, to, data)
-		return err
-	}})
-	return etag, err
+func (h *hooked) Write(ctx context.Context, to store.Target, data []byte) (string, error) {
+	return through(h.hook, call{ctx, "write", []string{to.Key}, true, nil}, func(int) (string, error) {
+		return h.Store.Write(ctx, to, data)
+	})
 }
 
-func (h *hooked) Copy(ctx context.Context, source store.Object, to store.Target) (etag string, err error) {
-	err = h.hook(call{ctx, "copy", []string{to.Key}, true, func(int) (err error) {
-		etag, err = h.Store.Copy(ctx, source, to)
-		return err
-	}})
-	return etag, err
+func (h *hooked) Copy(ctx context.Context, source store.Object, to store.Target) (string, error) {
+	return through(h.hook, call{ctx, "copy", []string{to.Key}, true, nil}, func(int) (string, error) {
+		return h.Store.Copy(ctx, source, to)
+	})
 }
 
 func (h *hooked) Rename(ctx context.Context, source store.Object, to store.Target) error {
 	return h.hook(call{ctx, "copy", []string{to.Key}, true, func(int) error { return h.Store.Rename(ctx, source, to) }})
 }
 
-func (h *hooked) Delete(ctx context.Context, objects []store.Object) (failures map[int]error, err error) {
+func (h *hooked) Delete(ctx context.Context, objects []store.Object) (map[int]error, error) {
 	keys := make([]string, len(objects))
 	for i, object := range objects {
 		keys[i] = object.Key
 	}
-	err = h.hook(call{ctx, "delete", keys, true, func(n int) (err error) {
-		failures, err = h.Store.Delete(ctx, objects[:n])
-		return err
-	}})
-	return failures, err
+	return through(h.hook, call{ctx, "delete", keys, true, nil}, func(n int) (map[int]error, error) {
+		return h.Store.Delete(ctx, objects[:n])
+	})
 }
 
 func (h *hooked) Begin(ctx context.Context, to store.Target) (upload store.Upload, err error) {
@@ -117,12 +114,10 @@ func (u hookedUpload) CopyPart(ctx context.Context, part store.Part, source stor
 	return u.hook(call{ctx, "copy_part", []string{u.key}, false, send})
 }
 
-func (u hookedUpload) Complete(ctx context.Context) (etag string, err error) {
-	err = u.hook(call{ctx, "complete", []string{u.key}, true, func(int) (err error) {
-		etag, err = u.Upload.Complete(ctx)
-		return err
-	}})
-	return etag, err
+func (u hookedUpload) Complete(ctx context.Context) (string, error) {
+	return through(u.hook, call{ctx, "complete", []string{u.key}, true, nil}, func(int) (string, error) {
+		return u.Upload.Complete(ctx)
+	})
 }
 
 // moment is where in a request a process dies.

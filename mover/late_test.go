@@ -16,7 +16,6 @@ import (
 func TestACopyThatLandsLateDoesNotOutliveTheRollback(t *testing.T) {
 	for _, job := range []mover.Job{overwriteJob(), appendJob()} {
 		inEachWorld(t, tableAndStaging(), func(t *testing.T, w *world) {
-
 			var late lateness
 			var tries atomic.Int64
 			o := w.runWith(t.Context(), job, func(c call) error {

@@ -10,7 +10,7 @@ import (
 )
 
 func TestChecksWorkThroughTheDaemonAndTemporal(t *testing.T) {
-	f := startFleet(t)
+	f := startCluster(t)
 	f.worker()
 	daemon := f.Serve()
 	three := parquetOf(t, sale{1, "a"}, sale{2, "b"}, sale{3, "c"})

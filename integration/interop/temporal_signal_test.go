@@ -33,7 +33,7 @@ func TestATemporalClientObeysASignal(t *testing.T) {
 	})
 	t.Run("while Temporal is down", func(t *testing.T) {
 		t.Parallel()
-		f := startFleet(t)
+		f := startCluster(t)
 		client := f.Start(f.on("rm", "S3:wh/t")...)
 		client.AwaitText("waiting for a worker")
 		f.server.Kill()
@@ -41,7 +41,7 @@ func TestATemporalClientObeysASignal(t *testing.T) {
 	})
 	t.Run("while no worker is up", func(t *testing.T) {
 		t.Parallel()
-		f := startFleet(t)
+		f := startCluster(t)
 		f.Seed("wh/t/", files{"f": "kept"})
 		client := f.Start(f.on("rm", "S3:wh/t")...)
 		client.AwaitText("waiting for a worker")

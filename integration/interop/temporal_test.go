@@ -20,49 +20,49 @@ import (
 	"github.com/s3mover/s3mover/internal/testing/testenv"
 )
 
-// fleet is a Temporal dev server, whose state outlives it.
-type fleet struct {
+// cluster is a Temporal dev server, whose state outlives it.
+type cluster struct {
 	*clitest.Shell
 	address string
 	server  *clitest.Process
 }
 
-func startFleet(t *testing.T) *fleet {
+func startCluster(t *testing.T) *cluster {
 	t.Helper()
 	ports, err := testenv.FreePorts(1)
 	require.NoError(t, err)
-	f := &fleet{Shell: clitest.New(t), address: net.JoinHostPort("127.0.0.1", ports[0])}
+	f := &cluster{Shell: clitest.New(t), address: net.JoinHostPort("127.0.0.1", ports[0])}
 	f.Env = []string{"S3MOVER_LEASE_TTL=6s"}
 	f.startServer()
 	return f
 }
 
-func (f *fleet) startServer() {
+func (f *cluster) startServer() {
 	arguments := append(testenv.TemporalArguments(f.address), "--db-filename", "temporal.db")
 	f.server = f.StartProgram("temporal", arguments...)
 	f.Eventually("Temporal is up", func() bool { return f.temporal("workflow", "list").Code == 0 })
 }
 
-func (f *fleet) temporal(args ...string) clitest.Result {
+func (f *cluster) temporal(args ...string) clitest.Result {
 	return f.StartProgram("temporal", append(args, "--address", f.address, "--output", "json")...).Wait()
 }
 
-func (f *fleet) worker(args ...string) *clitest.Daemon {
+func (f *cluster) worker(args ...string) *clitest.Daemon {
 	worker := []string{"worker", "--temporal", f.address, "--set", "fs.s3a.threads.max=8"}
 	return f.StartService(append(worker, args...)...)
 }
 
-func (f *fleet) on(args ...string) []string { return append(args, "--temporal", f.address) }
+func (f *cluster) on(args ...string) []string { return append(args, "--temporal", f.address) }
 
 // awaitCopies waits until a worker is well into a batch.
-func (f *fleet) awaitCopies(worker *clitest.Daemon, more float64) {
+func (f *cluster) awaitCopies(worker *clitest.Daemon, more float64) {
 	const series = `s3mover_requests_total{operation="copy",outcome="ok"}`
 	before := worker.Metric(series)
 	f.Eventually("the worker copies", func() bool { return worker.Metric(series) >= before+more })
 }
 
 // inventory maps keys to ETags, which on MinIO are digests of the content.
-func (f *fleet) inventory(prefix string) map[string]string {
+func (f *cluster) inventory(prefix string) map[string]string {
 	objects, err := f.List(f.T.Context(), prefix)
 	require.NoError(f.T, err)
 	found := map[string]string{}
@@ -82,7 +82,7 @@ func partitions(label string, n, each int) files {
 }
 
 func TestAnOverwriteSurvivesItsWorkersAndTheServer(t *testing.T) {
-	f := startFleet(t)
+	f := startCluster(t)
 	for _, table := range []string{"direct", "spread"} {
 		f.Seed("wh/"+table+"/", partitions("old", 2001, 2))
 		f.Seed("stage/"+table+"/", partitions("new", 2000, 1))
@@ -125,7 +125,7 @@ func TestAnOverwriteSurvivesItsWorkersAndTheServer(t *testing.T) {
 }
 
 func TestEveryCommandOnTemporal(t *testing.T) {
-	f := startFleet(t)
+	f := startCluster(t)
 	f.Exits(1, "cannot reach Temporal at 127.0.0.1:1", "rm", "S3:x", "--temporal", "127.0.0.1:1")
 	f.Exits(1, "TLS", f.on("rm", "S3:x", "--tls")...)
 	f.Exits(2, "only one machine can see", f.on("mv", "local", "S3:x")...)

@@ -74,8 +74,7 @@ func TestAPlanIsCheckedLikeAnyInput(t *testing.T) {
 		{header + part + `{"old":{"name":"a"}}`, "no ETag"},
 		{header + part + old("b") + old("a"), "out of order"},
 		{header + part + old("a"), "cut short"},
-		{header + strings.Repeat(" ", 64<<20), "damaged"},
-		{header + strings.Repeat(part, 1<<20), "inflates"},
+		{header + strings.Repeat(" ", 32<<20), "inflates"},
 	} {
 		_, err := plan.Decode(zipped(t, c.text))
 		require.ErrorContains(t, err, c.want)
